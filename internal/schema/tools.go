@@ -1,0 +1,83 @@
+// Package schema answers two questions about a request's tools: which declared tool a name means, and which
+// JSON types a value may have at some place in its arguments. It reads a schema only when asked about it.
+// Its values belong to one request and are not safe for concurrent use.
+package schema
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// Tools are the functions that a request lets the model call. A nil *Tools has none.
+type Tools struct {
+	raw   string
+	tools []*Tool
+}
+
+// A Tool is one declared function.
+type Tool struct {
+	Name       string
+	Parameters *Node // nil if it declares none
+}
+
+// NewTools takes the "tools" array of a chat request, which must be valid JSON.
+func NewTools(raw string) *Tools { return &Tools{raw: raw} }
+
+// All lists the tools in the request's order.
+func (t *Tools) All() []*Tool {
+	if t == nil {
+		return nil
+	}
+	if t.raw != "" {
+		gjson.Parse(t.raw).ForEach(func(_, tool gjson.Result) bool {
+			function := tool.Get("function")
+			if name := function.Get("name").Str; name != "" {
+				t.tools = append(t.tools, &Tool{Name: name, Parameters: newRoot(function.Get("parameters"))})
+			}
+			return true
+		})
+		t.raw = ""
+	}
+	return t.tools
+}
+
+// Only returns the tools that have one of the names.
+func (t *Tools) Only(names []string) *Tools {
+	return &Tools{tools: slices.DeleteFunc(slices.Clone(t.All()), func(tool *Tool) bool { return !slices.Contains(names, tool.Name) })}
+}
+
+// Find returns the tool that a name means, or nil. An undeclared name means a declared one if removing blanks,
+// a "<|…" suffix, a leading "functions." or "functions_" and a trailing ":N" or "_N" gives exactly that name.
+// The debris is removed in that order, and the first declared name on the way wins.
+func (t *Tools) Find(name string) *Tool {
+	trimmed := strings.TrimSpace(name)
+	head, _, _ := strings.Cut(trimmed, "<|")
+	head = strings.TrimSpace(head)
+	bare, found := strings.CutPrefix(head, "functions.")
+	if !found {
+		bare = strings.TrimPrefix(head, "functions_")
+	}
+	for _, candidate := range [...]string{name, trimmed, head, bare, withoutCounter(head), withoutCounter(bare)} {
+		for _, tool := range t.All() {
+			if tool.Name == candidate {
+				return tool
+			}
+		}
+	}
+	return nil
+}
+
+func withoutCounter(name string) string {
+	stem := strings.TrimRight(name, "0123456789")
+	if len(stem) < len(name) && (strings.HasSuffix(stem, ":") || strings.HasSuffix(stem, "_")) {
+		return stem[:len(stem)-1]
+	}
+	return name
+}
+
+// HasPrefix reports whether some tool's name begins with prefix.
+func (t *Tools) HasPrefix(prefix string) bool {
+	return slices.ContainsFunc(t.All(), func(tool *Tool) bool { return strings.HasPrefix(tool.Name, prefix) })
+}
