@@ -1,0 +1,58 @@
+// Package config turns TOOLMEND_ environment variables into validated values.
+//
+// The tags of [Config] and [Route] are the only list of settings: parsing, checking and the help text
+// all read them (setting.go). [Load] gathers variables from the environment and the env file (vars.go,
+// envfile.go) and decodes them (load.go); [Watch] does so again whenever the file changes.
+package config
+
+import "time"
+
+// Config is every setting. It is not changed once loaded.
+type Config struct {
+	Listen          string        `env:"LISTEN" envDefault:":8080" form:"address" help:"where clients connect"`
+	AdminListen     string        `env:"ADMIN_LISTEN" envDefault:":8081" form:"address" help:"where /healthz, /readyz, /metrics and /routes are served"`
+	EnvFile         string        `env:"ENV_FILE" help:"a file of these variables, which win over the environment; routes and LOG_LEVEL are reloaded when it changes"`
+	LogLevel        string        `env:"LOG_LEVEL" envDefault:"info" choices:"debug info warn error" reload:"true" help:"the least severe level that is logged"`
+	LogFormat       string        `env:"LOG_FORMAT" envDefault:"json" choices:"json console" help:"how log lines are written"`
+	Pprof           bool          `env:"PPROF" envDefault:"false" help:"serve /debug/pprof/ on the admin port"`
+	ReadyPath       string        `env:"READY_PATH" form:"path" help:"if set, /readyz also asks the top-level upstream for this path"`
+	ConnectTimeout  time.Duration `env:"CONNECT_TIMEOUT" envDefault:"5s" form:"positive" help:"longest wait for a connection to the upstream"`
+	ClientTimeout   time.Duration `env:"CLIENT_TIMEOUT" envDefault:"1m" form:"positive" help:"longest that a client may stall while sending or receiving"`
+	DrainDelay      time.Duration `env:"DRAIN_DELAY" envDefault:"2s" help:"how long new requests are still accepted after SIGTERM"`
+	DrainTimeout    time.Duration `env:"DRAIN_TIMEOUT" envDefault:"25s" help:"how long open requests may then take to finish"`
+	MaxRequests     int           `env:"MAX_REQUESTS" envDefault:"10000" form:"positive" help:"most requests open at once"`
+	MaxRequestBytes Bytes         `env:"MAX_REQUEST_BYTES" envDefault:"64MiB" form:"positive" help:"largest request body that toolmend reads"`
+	MaxHeaderBytes  Bytes         `env:"MAX_HEADER_BYTES" envDefault:"64KiB" form:"positive" help:"largest block of headers"`
+	MaxEventBytes   Bytes         `env:"MAX_EVENT_BYTES" envDefault:"16MiB" form:"positive" help:"largest event in an upstream's stream"`
+	MaxCallBytes    Bytes         `env:"MAX_CALL_BYTES" envDefault:"16MiB" form:"positive" help:"largest tool call that is held"`
+	MemoryBudget    Bytes         `env:"MEMORY_BUDGET" envDefault:"auto" form:"budget" help:"bytes for all bodies and held calls together; auto (0) is half the container's memory limit"`
+	CaptureDir      string        `env:"CAPTURE_DIR" help:"if set, repaired and failed requests are saved in this folder, prompts included"`
+	CaptureMaxBytes Bytes         `env:"CAPTURE_MAX_BYTES" envDefault:"100MiB" form:"positive" help:"most bytes kept in CAPTURE_DIR"`
+
+	// Routes are tried in order. The last is the top-level settings, and matches everything.
+	Routes []*Route
+
+	fileContent string  // what EnvFile held
+	asked       *Config // after a reload: the settings as written, of which only some took effect
+}
+
+// A Route is the settings for the requests that it matches.
+type Route struct {
+	Name  string // its number, or "default"
+	Path  string `env:"PATH" form:"pathGlob" selects:"true" help:"a glob for the request's path"`
+	Model string `env:"MODEL" selects:"true" help:"a glob for the request's model, in any case"`
+
+	Upstream       Upstream       `env:"UPSTREAM" envDefault:"http://127.0.0.1:8000" help:"the server: http://host:port, https://host or unix:///path"`
+	Mode           Mode           `env:"MODE" envDefault:"auto" choices:"auto off observe repair buffer reparse" help:"what is done to the traffic"`
+	Parser         string         `env:"PARSER" envDefault:"auto" form:"parser" help:"the model's output format: auto, none, or a name from \"toolmend parsers\""`
+	Server         Server         `env:"SERVER" envDefault:"auto" choices:"auto trtllm vllm sglang llamacpp generic" help:"the kind of upstream; auto asks its /v1/models"`
+	SplitReasoning bool           `env:"SPLIT_REASONING" envDefault:"false" help:"true if the server runs no reasoning parser, so that output may begin inside reasoning"`
+	Thinking       Thinking       `env:"THINKING" envDefault:"auto" choices:"auto on off" help:"the thinking switch of a request that has none"`
+	ReasoningField ReasoningField `env:"REASONING_FIELD" envDefault:"keep" choices:"keep reasoning reasoning_content both" help:"the field in which chat clients get reasoning"`
+	Arguments      Arguments      `env:"ARGUMENTS" envDefault:"live" choices:"live whole" help:"stream a call's arguments as they come, or send each call once it is complete"`
+	Retries        int            `env:"RETRIES" envDefault:"1" help:"further generations allowed for one request"`
+	MarkerBan      MarkerBan      `env:"MARKER_BAN" envDefault:"auto" choices:"auto always never" help:"when structured output on vLLM bans the call opener; auto does from the first failure on"`
+	Translate      Translate      `env:"TRANSLATE" envDefault:"auto" help:"APIs served through the upstream's chat endpoint: auto, none, messages, responses, or both with a comma"`
+	KeepAlive      time.Duration  `env:"KEEPALIVE" envDefault:"15s" form:"switchable" help:"longest silence toward a streaming client; 0 is off"`
+	IdleTimeout    time.Duration  `env:"IDLE_TIMEOUT" envDefault:"10m" form:"switchable" help:"longest silence from the upstream while a client's stream waits; 0 is off"`
+}

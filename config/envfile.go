@@ -1,0 +1,123 @@
+package config
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"unicode/utf16"
+)
+
+// maxEnvFileBytes is also the most that a ConfigMap holds.
+const maxEnvFileBytes = 1 << 20
+
+// An envFile is one reading of the env file. Two that found the same compare equal.
+type envFile struct {
+	path, content string
+	problem       string // why it could not be read
+}
+
+func readEnvFile(path string) envFile {
+	if path == "" {
+		return envFile{}
+	}
+	content, err := readLimited(path)
+	if err != nil {
+		return envFile{path: path, problem: err.Error()}
+	}
+	return envFile{path: path, content: string(content)}
+}
+
+func readLimited(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	content, err := io.ReadAll(io.LimitReader(f, maxEnvFileBytes+1))
+	if len(content) > maxEnvFileBytes {
+		return nil, errors.New("the file is larger than 1 MiB")
+	}
+	return content, err
+}
+
+var (
+	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	// Byte order marks and zero-width spaces arrive by joining files and by pasting from web pages.
+	invisibles = strings.NewReplacer("\ufeff", "", "\u200b", "", "\u00a0", " ", "\x1a", "")
+	assignment = regexp.MustCompile(`^(?:(?i:export)\s+)?([\w.-]+)\s*=(.*)$`)
+	comment    = regexp.MustCompile(`\s#.*`)
+)
+
+// variables parses the file: one NAME=value a line. Unlike in dotenv libraries, $ and \ are ordinary
+// characters, and an error gives a line's number rather than its text, which may be another program's secret.
+func (f envFile) variables() (found []variable, errs []error) {
+	if f.problem != "" {
+		return nil, []error{fmt.Errorf("%sENV_FILE=%q: %s", prefix, f.path, f.problem)}
+	}
+	const mostErrors = 20
+	for i, line := range strings.Split(lineEnds.Replace(invisibles.Replace(toUTF8(f.content))), "\n") {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		place := fmt.Sprintf("%s:%d: ", f.path, i+1)
+		name, value, err := parseLine(line)
+		if err == nil {
+			found = append(found, newVariable(name, value, place))
+		} else if len(errs) < mostErrors {
+			errs = append(errs, fmt.Errorf("%s%w", place, err))
+		}
+	}
+	return found, errs
+}
+
+// quotes pairs each opening quote with its closer; word processors and chat programs curl them.
+var quotes = [][2]string{{`"`, `"`}, {`'`, `'`}, {"“", "”"}, {"‘", "’"}}
+
+func parseLine(line string) (name, value string, err error) {
+	m := assignment.FindStringSubmatch(line)
+	if m == nil {
+		return "", "", errors.New("want NAME=value or a # comment")
+	}
+	name, value = m[1], m[2]
+	for _, pair := range quotes {
+		inside, quoted := strings.CutPrefix(strings.TrimSpace(value), pair[0])
+		if !quoted {
+			continue
+		}
+		inside, after, closed := strings.Cut(inside, pair[1])
+		if !closed {
+			return "", "", fmt.Errorf("the value of %s lacks its closing %s", name, pair[1])
+		}
+		if after = strings.TrimSpace(after); after != "" && after[0] != '#' {
+			return "", "", fmt.Errorf("text follows the closing %s of %s", pair[1], name)
+		}
+		return name, inside, nil
+	}
+	return name, comment.ReplaceAllString(value, ""), nil
+}
+
+// toUTF8 decodes UTF-16, which Windows PowerShell writes. Without a byte order mark it shows by the zero
+// half of the first character, since a line begins in ASCII.
+func toUTF8(content string) string {
+	var order binary.ByteOrder
+	switch {
+	case len(content) < 2:
+		return content
+	case content[:2] == "\xff\xfe" || content[1] == 0:
+		order = binary.LittleEndian
+	case content[:2] == "\xfe\xff" || content[0] == 0:
+		order = binary.BigEndian
+	default:
+		return content
+	}
+	raw := []byte(content)
+	units := make([]uint16, len(raw)/2)
+	for i := range units {
+		units[i] = order.Uint16(raw[2*i:])
+	}
+	return string(utf16.Decode(units))
+}
