@@ -6,31 +6,29 @@ import (
 	"time"
 )
 
+// The file is polled, since a ConfigMap is updated by swapping a symlink that is not the file's own.
+const pollPeriod = time.Second
+
 // Watch follows the env file of current, which Load made from environ, until ctx ends. It calls changed
 // once for each change of the file's content: with the new Config, or with why the file is bad or cannot be
 // read. Only the routes and LogLevel are new; the other fields keep the values that the process runs with.
 // Without an env file it returns at once.
 func Watch(ctx context.Context, environ []string, current *Config, changed func(*Config, error)) {
-	watch(ctx, time.Second, environ, current, changed)
-}
-
-// watch polls, since a ConfigMap is updated by swapping a symlink that is not the file's own.
-func watch(ctx context.Context, period time.Duration, environ []string, running *Config, changed func(*Config, error)) {
-	if running.EnvFile == "" {
+	if current.EnvFile == "" {
 		return
 	}
-	last := envFile{path: running.EnvFile, content: running.fileContent}
-	for sleep(ctx, period) {
-		file := readEnvFile(running.EnvFile)
+	last := envFile{path: current.EnvFile, content: current.fileContent}
+	for sleep(ctx, pollPeriod) {
+		file := readEnvFile(current.EnvFile)
 		// A file that is being rewritten in place is empty for a moment, and an empty file is valid.
-		if file == last || !sleep(ctx, period/10) || file != readEnvFile(running.EnvFile) {
+		if file == last || !sleep(ctx, pollPeriod/10) || file != readEnvFile(current.EnvFile) {
 			continue
 		}
 		last = file
 		if asked, err := varsOf(environ).load(file); err != nil {
 			changed(nil, err)
 		} else {
-			changed(running.reloaded(asked), nil)
+			changed(current.reloaded(asked), nil)
 		}
 	}
 }
