@@ -1,0 +1,122 @@
+// Package naive is a chat client that trusts its server. It assembles a stream as the stream helper of
+// openai-python 2.29 does, repeated-index bug included, and so shows what an application would be given.
+package naive
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// maxBody bounds what is read of any answer.
+const maxBody = 16 << 20
+
+// A Client talks to one server.
+type Client struct {
+	HTTP    *http.Client
+	BaseURL string // without /v1
+	APIKey  string
+}
+
+// A Request is a chat completion request with one user message.
+type Request struct {
+	Model          string          `json:"model"`
+	Prompt         string          `json:"-"`
+	Stream         bool            `json:"stream"`
+	MaxTokens      int             `json:"max_tokens,omitempty"`
+	Tools          json.RawMessage `json:"tools,omitempty"`
+	ToolChoice     json.RawMessage `json:"tool_choice,omitempty"`
+	ResponseFormat json.RawMessage `json:"response_format,omitempty"`
+	TemplateKwargs json.RawMessage `json:"chat_template_kwargs,omitempty"`
+
+	SkipSpecialTokens          *bool `json:"skip_special_tokens,omitempty"`
+	SpacesBetweenSpecialTokens *bool `json:"spaces_between_special_tokens,omitempty"`
+}
+
+// An Error is a failure that the server reported, as a status or in a stream.
+type Error struct {
+	Status  int // the HTTP status; for an error frame its numeric code, else 0
+	Message string
+}
+
+func (e *Error) Error() string {
+	if e.Status == 0 {
+		return e.Message
+	}
+	return fmt.Sprintf("%d %s", e.Status, e.Message)
+}
+
+// Chat asks for one turn. With an error it also returns what had arrived.
+func (c *Client) Chat(ctx context.Context, r Request) (Turn, error) {
+	type message struct {
+		Role    string `json:"role"`
+		Content string `json:"content"`
+	}
+	body, err := json.Marshal(struct {
+		Request
+		Messages []message `json:"messages"`
+	}{r, []message{{"user", r.Prompt}}})
+	if err != nil {
+		return Turn{}, fmt.Errorf("encode the request: %w", err)
+	}
+	resp, err := c.do(ctx, http.MethodPost, "/v1/chat/completions", body)
+	if err != nil {
+		return Turn{}, err
+	}
+	defer resp.Body.Close()
+	if r.Stream {
+		return ReadStream(io.LimitReader(resp.Body, maxBody))
+	}
+	return readWhole(io.LimitReader(resp.Body, maxBody))
+}
+
+// Get returns the body and headers of a path.
+func (c *Client) Get(ctx context.Context, path string) ([]byte, http.Header, error) {
+	resp, err := c.do(ctx, http.MethodGet, path, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxBody))
+	return body, resp.Header, err
+}
+
+// do turns any status but 200 into an *Error.
+func (c *Client) do(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, c.BaseURL+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	if c.APIKey != "" {
+		req.Header.Set("Authorization", "Bearer "+c.APIKey)
+	}
+	resp, err := c.HTTP.Do(req)
+	if err != nil || resp.StatusCode == http.StatusOK {
+		return resp, err
+	}
+	defer resp.Body.Close()
+	// A body that cannot be read leaves the status, which says enough.
+	text, _ := io.ReadAll(io.LimitReader(resp.Body, maxBody))
+	return nil, &Error{Status: resp.StatusCode, Message: errorMessage(string(text), resp.StatusCode)}
+}
+
+// errorMessage finds the message in any of the servers' error bodies.
+func errorMessage(body string, status int) string {
+	if gjson.Valid(body) {
+		for _, path := range []string{"error.message", "message", "error", "detail"} {
+			if v := gjson.Get(body, path); v.Type == gjson.String {
+				return strings.TrimSpace(v.Str)
+			}
+		}
+	}
+	return http.StatusText(status)
+}
