@@ -1,0 +1,108 @@
+// Package messages serves Anthropic's Messages API through a chat endpoint: request.go and content.go turn a
+// request into a chat request; stream.go and whole.go write the answer from the parts in answer.go and error.go.
+package messages
+
+import (
+	"github.com/toolmend/toolmend/rewrite/internal/event"
+	"github.com/toolmend/toolmend/rewrite/internal/translate"
+)
+
+// Translate turns a Messages request into a chat request, or says which field stands in the way.
+func Translate(body []byte, t translate.Target) (translate.Result, *event.Error) {
+	chat, err := read(body, t)
+	if err != nil {
+		return translate.Result{}, err
+	}
+	request, promptTokens := chat.Request()
+	newEncoder := func() event.Encoder { return &whole{} }
+	if chat.Stream {
+		newEncoder = func() event.Encoder { return &stream{promptEstimate: promptTokens} }
+	}
+	return translate.Result{Chat: request, NewEncoder: newEncoder}, nil
+}
+
+// TranslateCount turns a count_tokens request into a body for vLLM's /tokenize or SGLang's /v1/tokenize.
+func TranslateCount(body []byte, t translate.Target) ([]byte, *event.Error) {
+	chat, err := read(body, t)
+	if err != nil {
+		return nil, err
+	}
+	return chat.CountRequest(), nil
+}
+
+func read(body []byte, t translate.Target) (*translate.Chat, *event.Error) {
+	request := translate.Read(body)
+	chat := translate.NewChat(request, t)
+	chat.Prefill = true
+	chat.MaxTokens = request.Get("max_tokens").Number()
+	chat.TopK = request.Get("top_k").Number()
+	for stop := range request.Get("stop_sequences").Items() {
+		chat.Stop = append(chat.Stop, stop.Required().Text())
+	}
+	readConversation(chat, request)
+	readTools(chat, request.Get("tools"))
+	readToolChoice(chat, request.Get("tool_choice"))
+	readThinking(chat, request.Get("thinking"))
+	output := request.Get("output_config")
+	chat.SetEffort(output.Get("effort"))
+	readFormat(chat, request.Get("output_format")) // the older spelling
+	readFormat(chat, output.Get("format"))
+	return chat, request.Err()
+}
+
+func readTools(chat *translate.Chat, tools translate.Value) {
+	for tool := range tools.Items() {
+		schema := tool.Get("input_schema").Object()
+		if kind := tool.Get("type").Word(); schema == nil && kind != "" && kind != "custom" {
+			continue // only Anthropic's models know the schema of a tool with a dated type
+		}
+		chat.Tools = append(chat.Tools, translate.Tool{
+			Name:        tool.Get("name").Name(),
+			Description: tool.Get("description").Text(),
+			Parameters:  schema,
+			Strict:      tool.Get("strict").Bool(false),
+		})
+	}
+}
+
+func readToolChoice(chat *translate.Chat, choice translate.Value) {
+	if !choice.Exists() {
+		return
+	}
+	chat.SingleCall = choice.Get("disable_parallel_tool_use").Bool(false)
+	switch kind := choice.Get("type"); kind.Word() {
+	case "auto", "none":
+		chat.ToolChoice = kind.Word()
+	case "any":
+		chat.RequireCall(choice)
+	case "tool":
+		name := choice.Get("name")
+		chat.ForceTool(name, name.Name())
+	default:
+		kind.RefuseChoice("auto, any, tool or none")
+	}
+}
+
+func readThinking(chat *translate.Chat, thinking translate.Value) {
+	if !thinking.Exists() {
+		return
+	}
+	switch kind := thinking.Get("type"); kind.Word() {
+	case "enabled", "adaptive":
+		chat.Thinking = new(true)
+	case "disabled":
+		chat.Thinking = new(false)
+	default:
+		kind.RefuseChoice("enabled, adaptive or disabled")
+	}
+}
+
+func readFormat(chat *translate.Chat, format translate.Value) {
+	if !format.Exists() {
+		return
+	}
+	if kind := format.Get("type"); kind.Word() != "json_schema" {
+		kind.RefuseChoice("json_schema")
+	}
+	chat.Format = translate.Format{Type: "json_schema", Schema: format.Get("schema").Required().Object()}
+}

@@ -1,0 +1,118 @@
+package responses
+
+import (
+	"slices"
+
+	"github.com/toolmend/toolmend/rewrite/internal/translate"
+)
+
+func (r *reader) readInput(input translate.Value) {
+	if input.IsString() {
+		r.chat.User(parts(input, false))
+		return
+	}
+	count := 0
+	for item := range input.Items() {
+		count++
+		r.readItem(item)
+	}
+	if count == 0 {
+		input.Refuse("must hold at least one item")
+	}
+}
+
+func (r *reader) readItem(item translate.Value) {
+	switch kind := item.Get("type"); kind.Word() {
+	case "":
+		if !item.Get("role").Exists() && item.Get("id").Exists() { // a reference may leave out its type
+			refuseStored(item)
+		}
+		r.readMessage(item)
+	case "message":
+		r.readMessage(item)
+	case "reasoning":
+		r.readReasoning(item)
+	case "function_call":
+		r.readCall(item, item.Get("arguments").Raw())
+	case "custom_tool_call":
+		r.readCall(item, slices.Concat([]byte(`{"`+inputKey+`":"`), item.Get("input").Text(), []byte(`"}`)))
+	case "function_call_output", "custom_tool_call_output":
+		r.chat.Result(item.Get("call_id").Name(), parts(item.Get("output"), true))
+	case "additional_tools", "tool_search_output":
+		r.readTools(item.Get("tools"), "")
+	case "item_reference":
+		refuseStored(item)
+	case "web_search_call", "file_search_call", "tool_search_call", "image_generation_call", "code_interpreter_call", "mcp_list_tools", "mcp_call":
+		// The records of hosted tools go with the tools.
+	default:
+		kind.RefuseChoice("message, reasoning, function_call, custom_tool_call, their outputs or additional_tools")
+	}
+}
+
+func (r *reader) readMessage(message translate.Value) {
+	content := message.Get("content")
+	switch role := message.Get("role"); role.Word() {
+	case "user":
+		r.chat.User(parts(content.Required(), true))
+	case "system", "developer":
+		r.chat.System(parts(content, false))
+	case "assistant":
+		for _, p := range parts(content, false) {
+			r.chat.Assistant(p.Text)
+		}
+	default:
+		role.RefuseChoice("user, assistant, system or developer")
+	}
+}
+
+// readReasoning takes the full text if there is one. In toolmend's own items the summary is the full text.
+func (r *reader) readReasoning(item translate.Value) {
+	texts := parts(item.Get("content"), false)
+	if texts == nil {
+		texts = parts(item.Get("summary"), false)
+	}
+	for i, p := range texts {
+		if i > 0 {
+			r.chat.Reasoning(translate.Text(`\n\n`))
+		}
+		r.chat.Reasoning(p.Text)
+	}
+}
+
+func (r *reader) readCall(item translate.Value, arguments []byte) {
+	r.chat.Call(translate.Call{ID: item.Get("call_id").Name(), Name: nameOf(item), Arguments: arguments})
+}
+
+// parts reads a string or a list of content parts.
+func parts(content translate.Value, takesImages bool) (list []translate.Part) {
+	if content.IsString() {
+		return []translate.Part{{Text: content.Text()}}
+	}
+	for part := range content.Items() {
+		switch kind := part.Get("type"); kind.Word() {
+		case "input_text", "output_text", "text", "summary_text", "reasoning_text":
+			list = append(list, translate.Part{Text: part.Get("text").Required().Text()})
+		case "refusal":
+			list = append(list, translate.Part{Text: part.Get("refusal").Text()})
+		case "input_image":
+			if !takesImages {
+				kind.Refuse("an image can only stand in a user message or in a tool's output")
+			}
+			list = append(list, image(part))
+		default:
+			kind.RefuseChoice("input_text, output_text or input_image")
+		}
+	}
+	return list
+}
+
+func image(part translate.Value) translate.Part {
+	url := part.Get("image_url")
+	if file := part.Get("file_id"); file.Exists() && !url.Exists() {
+		file.Refuse("toolmend stores no files; send the image in image_url")
+	}
+	if url.IsObject() { // chat's spelling
+		url = url.Get("url")
+	}
+	return translate.Part{Image: url.Filled()}
+}

@@ -1,0 +1,109 @@
+// Package responses serves OpenAI's Responses API through a chat endpoint, without stored state: request.go,
+// input.go and tools.go turn a request into a chat request, and encoder.go writes the answer, item by item (item.go).
+package responses
+
+import (
+	"slices"
+
+	"github.com/toolmend/toolmend/rewrite/internal/event"
+	"github.com/toolmend/toolmend/rewrite/internal/translate"
+)
+
+// A reader fills in a chat request, and notes what the answer will need to know of the client's.
+type reader struct {
+	chat  *translate.Chat
+	tools map[string]tool // by the name that the model sees
+}
+
+// settings is what an encoder keeps of its request.
+type settings struct {
+	model         string
+	streamed      bool
+	singleCall    bool
+	sealReasoning bool            // reasoning items get an encrypted_content
+	toolChoice    []byte          // JSON
+	tools         map[string]tool // those that are not plain functions, by the name that the model sees
+}
+
+// Translate turns a Responses request into a chat request, or says which field stands in the way.
+func Translate(body []byte, t translate.Target) (translate.Result, *event.Error) {
+	request := translate.Read(body)
+	chat := translate.NewChat(request, t)
+	r := reader{chat: chat, tools: map[string]tool{}}
+	refuseStoredState(request)
+	r.readTools(request.Get("tools"), "")
+	chat.System([]translate.Part{{Text: request.Get("instructions").Text()}})
+	r.readInput(request.Get("input").Required())
+	r.readToolChoice(request.Get("tool_choice"))
+	r.readFormat(request.Get("text").Get("format"))
+	chat.SingleCall = !request.Get("parallel_tool_calls").Bool(true)
+	chat.MaxTokens = request.Get("max_output_tokens").Number()
+	if chat.SetEffort(request.Get("reasoning").Get("effort")); chat.Effort != "" {
+		chat.Thinking = new(true)
+	}
+	s := r.settings(request)
+	if err := request.Err(); err != nil {
+		return translate.Result{}, err
+	}
+	body, _ = chat.Request()
+	return translate.Result{Chat: body, NewEncoder: func() event.Encoder { return newEncoder(s) }}, nil
+}
+
+func refuseStoredState(request translate.Value) {
+	for _, key := range []string{"previous_response_id", "conversation", "prompt"} {
+		if field := request.Get(key); field.Exists() && string(field.Raw()) != `""` {
+			refuseStored(field)
+		}
+	}
+	if background := request.Get("background"); background.Bool(false) {
+		refuseStored(background)
+	}
+}
+
+func refuseStored(field translate.Value) {
+	field.Refuse("needs stored state, which toolmend does not keep; set `store: false` and send the whole conversation in `input`")
+}
+
+func (r *reader) readFormat(format translate.Value) {
+	if !format.Exists() {
+		return
+	}
+	switch kind := format.Get("type"); kind.Word() {
+	case "text":
+	case "json_object":
+		r.chat.Format.Type = "json_object"
+	case "json_schema":
+		r.chat.Format = translate.Format{
+			Type:        "json_schema",
+			Name:        format.Get("name").Decoded(),
+			Description: format.Get("description").Text(),
+			Schema:      format.Get("schema").Required().Object(),
+			Strict:      format.Get("strict").Bool(false),
+		}
+	default:
+		kind.RefuseChoice("text, json_object or json_schema")
+	}
+}
+
+func (r *reader) settings(request translate.Value) *settings {
+	s := &settings{
+		model:      r.chat.Model,
+		streamed:   r.chat.Stream,
+		singleCall: r.chat.SingleCall,
+		toolChoice: []byte(`"auto"`),
+		tools:      map[string]tool{},
+	}
+	if choice := request.Get("tool_choice").Raw(); choice != nil {
+		// A line end would end a frame. In valid JSON it can only be white space.
+		s.toolChoice = slices.DeleteFunc(slices.Clone(choice), func(c byte) bool { return c == '\n' || c == '\r' })
+	}
+	for extra := range request.Get("include").Items() {
+		s.sealReasoning = s.sealReasoning || extra.Word() == "reasoning.encrypted_content"
+	}
+	for name, t := range r.tools {
+		if t != (tool{name: name}) {
+			s.tools[name] = t
+		}
+	}
+	return s
+}

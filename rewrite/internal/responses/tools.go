@@ -1,0 +1,119 @@
+package responses
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/toolmend/toolmend/rewrite/internal/translate"
+)
+
+// A tool is how the client knows one of the functions that the model sees.
+type tool struct {
+	namespace, name string
+	custom          bool // it takes free text, which the model writes as the function's one argument
+}
+
+// inputKey names that argument.
+const inputKey = "input"
+
+// flatName is the name that the model sees.
+func flatName(namespace, name string) string {
+	if namespace == "" || strings.HasSuffix(namespace, "__") {
+		return namespace + name
+	}
+	return namespace + "__" + name
+}
+
+// nameOf returns the flat name of the tool that a call or a tool choice refers to.
+func nameOf(reference translate.Value) string {
+	return flatName(reference.Get("namespace").Decoded(), reference.Get("name").Name())
+}
+
+// readTools drops hosted tools, which only OpenAI can run.
+func (r *reader) readTools(tools translate.Value, namespace string) {
+	for definition := range tools.Items() {
+		switch kind := definition.Get("type").Required(); kind.Word() {
+		case "function":
+			r.declare(definition, tool{namespace: namespace}, definition.Get("parameters").Object())
+		case "custom":
+			r.declare(definition, tool{namespace: namespace, custom: true}, customParameters(definition.Get("format")))
+		case "namespace":
+			if namespace != "" {
+				kind.Refuse("a namespace cannot hold another")
+			}
+			r.readTools(definition.Get("tools"), definition.Get("name").Name())
+		}
+	}
+}
+
+// declare adds a function. Of a tool that is declared again, the first definition stands.
+func (r *reader) declare(definition translate.Value, t tool, parameters []byte) {
+	t.name = definition.Get("name").Name()
+	flat := flatName(t.namespace, t.name)
+	if earlier, taken := r.tools[flat]; taken {
+		if earlier != t {
+			definition.Get("name").Refuse("two different tools would reach the model as %.128q", flat)
+		}
+		return
+	}
+	r.tools[flat] = t
+	r.chat.Tools = append(r.chat.Tools, translate.Tool{
+		Name:        flat,
+		Description: definition.Get("description").Text(),
+		Parameters:  parameters,
+		Strict:      definition.Get("strict").Bool(false),
+	})
+}
+
+// customParameters is the schema of a custom tool. Nothing can enforce its grammar, so the model is shown it.
+func customParameters(format translate.Value) []byte {
+	schema := []byte(`{"type":"object","properties":{"` + inputKey + `":{"type":"string"`)
+	if grammar := format.Get("definition").Text(); len(grammar) > 0 {
+		description := slices.Concat(translate.Text("Must match this "), format.Get("syntax").Text(), translate.Text(` grammar:\n`), grammar)
+		schema = translate.AppendText(translate.Key(schema, "description"), description)
+	}
+	return append(schema, `}},"required":["`+inputKey+`"]}`...)
+}
+
+func (r *reader) readToolChoice(choice translate.Value) {
+	if !choice.IsObject() {
+		r.readMode(choice)
+		return
+	}
+	switch kind := choice.Get("type"); kind.Word() {
+	case "function", "custom":
+		r.chat.ForceTool(choice.Get("name"), nameOf(choice))
+	case "allowed_tools":
+		r.allowOnly(choice.Get("tools").Required())
+		r.readMode(choice.Get("mode"))
+	default:
+		kind.RefuseChoice("function, custom or allowed_tools")
+	}
+}
+
+func (r *reader) readMode(mode translate.Value) {
+	switch mode.Word() {
+	case "":
+	case "auto", "none":
+		r.chat.ToolChoice = mode.Word()
+	case "required":
+		r.chat.RequireCall(mode)
+	default:
+		mode.RefuseChoice("auto, none or required")
+	}
+}
+
+func (r *reader) allowOnly(references translate.Value) {
+	names, namespaces := map[string]bool{}, map[string]bool{}
+	for reference := range references.Items() {
+		switch reference.Get("type").Word() {
+		case "function", "custom":
+			names[nameOf(reference)] = true
+		case "namespace":
+			namespaces[reference.Get("name").Name()] = true
+		}
+	}
+	r.chat.Tools = slices.DeleteFunc(r.chat.Tools, func(t translate.Tool) bool {
+		return !names[t.Name] && !namespaces[r.tools[t.Name].namespace]
+	})
+}

@@ -1,0 +1,43 @@
+package translate
+
+import (
+	"regexp"
+	"strconv"
+
+	"github.com/toolmend/toolmend/rewrite/internal/event"
+)
+
+// The four servers have no code for a prompt that does not fit, and each has several wordings.
+var (
+	overflowWords = regexp.MustCompile(`(?i)maximum context length|model's context length|available context size|` +
+		`maximum (model|input|allowed) length|exceed max_num_tokens|default_max_tokens|prompt is too long`)
+	limitWords = regexp.MustCompile(`(?i)(?:context (?:length|size)|maximum (?:model|input|allowed) length|max_num_tokens|max_seq_len)` +
+		`(?: is| of| only)* \(?(\d+)`)
+	promptWords = regexp.MustCompile(`(?i)(\d+) (?:input tokens|in the messages|tokens from the input)|` +
+		`(?:(?:prompt|input|request) \(?length|input|request|prompt_len\W?|resulted in) \(?(\d+)`)
+	outputWords = regexp.MustCompile(`(?i)(\d+) (?:output tokens|in the completion|tokens for the completion)|too large: (\d+)`)
+)
+
+// An Overflow is a server's refusal of a request that does not fit the context. A count that the server
+// did not give is 0.
+type Overflow struct {
+	Prompt, Output, Limit int
+}
+
+// AsOverflow recognises an overflow. Agents shorten their history on one, but only if it comes in their API's terms.
+func AsOverflow(e *event.Error) (Overflow, bool) {
+	if e.Code != "context_length_exceeded" && e.Type != "exceed_context_size_error" && !overflowWords.MatchString(e.Message) {
+		return Overflow{}, false
+	}
+	return Overflow{count(promptWords, e.Message), count(outputWords, e.Message), count(limitWords, e.Message)}, true
+}
+
+// count returns the number that the first match captures.
+func count(words *regexp.Regexp, message string) int {
+	for _, group := range words.FindStringSubmatch(message) {
+		if n, err := strconv.Atoi(group); err == nil {
+			return n
+		}
+	}
+	return 0
+}

@@ -1,0 +1,78 @@
+package translate
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/toolmend/toolmend/config"
+)
+
+// A template is what a family's chat template accepts. The zero value is safe for nearly all.
+type template struct {
+	// lateSystem says that a system message is rendered where it stands. Other templates refuse one that is
+	// not the first, drop it, or move it to the front.
+	lateSystem bool
+	// alternates says that two user messages in a row are refused.
+	alternates bool
+	// switchless lists parts of the names of models whose template lacks the family's thinking switch.
+	switchless []string
+}
+
+var templates = map[string]template{
+	"qwen3":       {lateSystem: true, switchless: []string{"instruct", "thinking", "qwen2", "qwq", "hermes"}},
+	"qwen3_coder": {switchless: []string{"coder"}},
+	"glm45":       {lateSystem: true},
+	"glm47":       {lateSystem: true, switchless: []string{"glm-5.3"}},
+	"kimi_k2":     {lateSystem: true, switchless: []string{"instruct", "thinking"}},
+	"llama3_json": {lateSystem: true},
+	"mistral":     {alternates: true},
+}
+
+func templateOf(t Target) template {
+	if t.Family == nil {
+		return template{}
+	}
+	return templates[t.Family.ID()]
+}
+
+// appendTemplateKwargs writes the request's own chat_template_kwargs, with the thinking switch added.
+func (c *Chat) appendTemplateKwargs(dst []byte) []byte {
+	own := c.templateKwargs.Raw()
+	key, value := c.thinkingSwitch()
+	if key == "" || c.setsSwitch(key) {
+		return appendMember(dst, "chat_template_kwargs", own)
+	}
+	if own == nil {
+		own = []byte("{}")
+	}
+	dst = append(Key(dst, "chat_template_kwargs"), bytes.TrimSpace(own[:len(own)-1])...)
+	return append(append(Key(dst, key), value...), '}')
+}
+
+// setsSwitch reports whether the request has worked the switch itself. Servers take the two common
+// spellings for each other.
+func (c *Chat) setsSwitch(key string) bool {
+	own := c.templateKwargs
+	return own.Get(key).Exists() || own.Get("thinking").Exists() || own.Get("enable_thinking").Exists() ||
+		key == "reasoning_effort" && c.Effort != "" && *c.Thinking
+}
+
+// thinkingSwitch returns the member that turns thinking on or off. TensorRT-LLM refuses a member that
+// the template does not read; the other servers ignore it.
+func (c *Chat) thinkingSwitch() (key, value string) {
+	t := c.target
+	model := strings.ToLower(cmp.Or(t.Model, c.Model))
+	named := func(part string) bool { return strings.Contains(model, part) }
+	switch {
+	case c.Thinking == nil, t.Server == config.ServerTRTLLM && slices.ContainsFunc(c.template.switchless, named):
+		return "", ""
+	case t.Family != nil:
+		return t.Family.ThinkingSwitch(*c.Thinking)
+	case t.Server == config.ServerVLLM, t.Server == config.ServerSGLang, t.Server == config.ServerLlamaCpp:
+		return "enable_thinking", strconv.FormatBool(*c.Thinking)
+	}
+	return "", ""
+}
