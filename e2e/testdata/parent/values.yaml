@@ -1,0 +1,3 @@
+toolmend:
+  form: library
+  settings: {MODE: observe}
