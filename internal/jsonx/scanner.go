@@ -25,6 +25,9 @@ type Scanner struct {
 // Scan returns a Scanner at the start of doc.
 func Scan(doc []byte) Scanner { return Scanner{doc: doc} }
 
+// ScanFrom returns a Scanner of the document that begins at an offset of doc.
+func ScanFrom(doc []byte, offset int) Scanner { return Scanner{doc: doc, pos: offset} }
+
 // Peek returns the first byte of the next value, or 0 at the end.
 func (s *Scanner) Peek() byte {
 	for ; s.pos < len(s.doc); s.pos++ {
@@ -215,4 +218,14 @@ func (s *Scanner) skipScalar() {
 	if s.pos += number.number(s.doc[s.pos:]); !number.wholeNumber() {
 		s.fail()
 	}
+}
+
+// ValidString reports whether value is exactly one JSON string.
+func ValidString(value []byte) bool {
+	if !IsString(value) {
+		return false
+	}
+	s := Scan(value)
+	s.skipString()
+	return s.err == nil && s.pos == len(value)
 }

@@ -4,6 +4,7 @@
 package jsonx
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"unicode/utf16"
@@ -73,6 +74,14 @@ func Unquote(value []byte) string {
 	}
 	var d Decoder
 	return string(d.Flush(d.Append(nil, value[1:len(value)-1])))
+}
+
+// Holds reports whether a valid JSON value, nil if absent, is a string with this text.
+func Holds(value []byte, text string) bool {
+	if !IsString(value) {
+		return false
+	}
+	return string(value[1:len(value)-1]) == text || bytes.IndexByte(value, '\\') >= 0 && Unquote(value) == text
 }
 
 // IsString reports whether a valid JSON value is a string.

@@ -60,6 +60,7 @@ type Node struct {
 type shape struct {
 	types      Types
 	untyped    bool // some alternative allows any type
+	fractions  bool // some alternative allows a number that is not an integer
 	properties map[string]*Node
 	others     *Node // additionalProperties and patternProperties
 	prefix     []*Node
@@ -89,6 +90,9 @@ func (n *Node) Types() Types {
 	}
 	return 0
 }
+
+// AllowsFractions reports whether a number here need not be an integer.
+func (n *Node) AllowsFractions() bool { return n.read().fractions }
 
 // Property returns the schema of an object's member.
 func (n *Node) Property(key []byte) *Node {
@@ -151,7 +155,9 @@ func (n *Node) add(schema gjson.Result, followed map[string]bool) (typed bool) {
 		switch keyword.Str {
 		case "type":
 			for _, name := range value.Array() {
-				stated |= typeNames[strings.ToLower(strings.TrimSpace(name.Str))]
+				name := strings.ToLower(strings.TrimSpace(name.Str))
+				stated |= typeNames[name]
+				s.fractions = s.fractions || name == "number" || name == "float"
 			}
 		case "nullable":
 			nullable = value.Type == gjson.True
@@ -185,6 +191,7 @@ func (n *Node) add(schema gjson.Result, followed map[string]bool) (typed bool) {
 	})
 	if stated == 0 {
 		stated = implied
+		s.fractions = s.fractions || implied&Number != 0
 	}
 	if s.types |= stated; nullable {
 		s.types |= Null

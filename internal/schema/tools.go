@@ -13,6 +13,7 @@ import (
 // Tools are the functions that a request lets the model call. A nil *Tools has none.
 type Tools struct {
 	raw   string
+	read  bool
 	tools []*Tool
 }
 
@@ -25,12 +26,20 @@ type Tool struct {
 // NewTools takes the "tools" array of a chat request, which must be valid JSON.
 func NewTools(raw string) *Tools { return &Tools{raw: raw} }
 
+// Size is the length of the tools' JSON.
+func (t *Tools) Size() int {
+	if t == nil {
+		return 0
+	}
+	return len(t.raw)
+}
+
 // All lists the tools in the request's order.
 func (t *Tools) All() []*Tool {
 	if t == nil {
 		return nil
 	}
-	if t.raw != "" {
+	if !t.read {
 		gjson.Parse(t.raw).ForEach(func(_, tool gjson.Result) bool {
 			function := tool.Get("function")
 			if name := function.Get("name").Str; name != "" {
@@ -38,14 +47,14 @@ func (t *Tools) All() []*Tool {
 			}
 			return true
 		})
-		t.raw = ""
+		t.read = true
 	}
 	return t.tools
 }
 
 // Only returns the tools that have one of the names.
 func (t *Tools) Only(names []string) *Tools {
-	return &Tools{tools: slices.DeleteFunc(slices.Clone(t.All()), func(tool *Tool) bool { return !slices.Contains(names, tool.Name) })}
+	return &Tools{read: true, tools: slices.DeleteFunc(slices.Clone(t.All()), func(tool *Tool) bool { return !slices.Contains(names, tool.Name) })}
 }
 
 // Find returns the tool that a name means, or nil. An undeclared name means a declared one if removing blanks,

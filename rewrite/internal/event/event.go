@@ -45,6 +45,10 @@ type Call struct {
 	Index int // counts the choice's calls from 0
 	ID    string
 	Name  string
+
+	// Extra and FunctionExtra are unknown members of the server's entries and of their "function" objects,
+	// each with a comma before it. The encoder that writes them empties them.
+	Extra, FunctionExtra []byte
 }
 
 // The finish reasons that toolmend decides on. Others, such as "content_filter" and "abort", come from the upstream.
@@ -73,6 +77,7 @@ type Error struct {
 	Code    string
 	Param   string // the request field at fault, or ""
 	Message string
+	Object  []byte // the upstream's own error object, if the failure is the upstream's
 }
 
 func (e *Error) Error() string { return e.Message }

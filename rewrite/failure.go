@@ -1,0 +1,111 @@
+package rewrite
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/toolmend/toolmend/rewrite/internal/event"
+	"github.com/toolmend/toolmend/rewrite/internal/mend"
+)
+
+// A Reason is why a request failed. It is the code of toolmend's own errors, and a label in its metrics.
+type Reason string
+
+// The reasons.
+const (
+	BadRequest          Reason = "bad_request"
+	TooLarge            Reason = "too_large"
+	Overloaded          Reason = "overloaded"
+	NoParser            Reason = "no_parser"
+	UpstreamUnreachable Reason = "upstream_unreachable"
+	UpstreamIdle        Reason = "upstream_idle"
+	UpstreamCut         Reason = "upstream_cut"
+	UpstreamError       Reason = "upstream_error"
+	BrokenCall          Reason = "broken_call"
+	LostArguments       Reason = "lost_arguments"
+	StructuredOutput    Reason = "structured_output"
+	ForcedCall          Reason = "forced_call"
+	Limit               Reason = "limit"
+	ClientLeft          Reason = "client_left"
+	ClientStalled       Reason = "client_stalled"
+	Shutdown            Reason = "shutdown"
+	Panic               Reason = "panic"
+)
+
+const statusClientLeft = 499 // as nginx logs it
+
+var statuses = map[Reason]int{
+	BadRequest:          http.StatusBadRequest,
+	TooLarge:            http.StatusRequestEntityTooLarge,
+	Overloaded:          http.StatusServiceUnavailable,
+	NoParser:            http.StatusBadRequest,
+	UpstreamUnreachable: http.StatusBadGateway,
+	UpstreamIdle:        http.StatusGatewayTimeout,
+	UpstreamCut:         http.StatusBadGateway,
+	UpstreamError:       http.StatusBadGateway,
+	BrokenCall:          http.StatusBadGateway,
+	LostArguments:       http.StatusBadGateway,
+	StructuredOutput:    http.StatusBadGateway,
+	ForcedCall:          http.StatusBadGateway,
+	Limit:               http.StatusBadGateway,
+	ClientLeft:          statusClientLeft,
+	ClientStalled:       http.StatusRequestTimeout,
+	Shutdown:            http.StatusServiceUnavailable,
+	Panic:               http.StatusInternalServerError,
+}
+
+// Reasons lists all reasons.
+func Reasons() []Reason { return slices.Sorted(maps.Keys(statuses)) }
+
+// A Failure is what a client is told instead of an answer.
+type Failure struct {
+	Reason Reason
+	// Detail says what happened, for the log: it quotes neither the request nor the upstream.
+	Detail string
+	err    *event.Error
+}
+
+// Failf returns one of toolmend's own failures.
+func Failf(reason Reason, format string, args ...any) *Failure {
+	detail := fmt.Sprintf(format, args...)
+	e := &event.Error{Status: statuses[reason], Type: "server_error", Code: string(reason), Message: "toolmend: " + detail}
+	if e.Status < http.StatusInternalServerError {
+		e.Type = "invalid_request_error"
+	}
+	return &Failure{Reason: reason, Detail: detail, err: e}
+}
+
+// Status is the HTTP status to answer with, if none has gone out.
+func (f *Failure) Status() int { return f.err.Status }
+
+func upstreamFailure(e *event.Error) *Failure {
+	return &Failure{Reason: UpstreamError, Detail: fmt.Sprintf("the upstream reported an error (%d)", e.Status), err: e}
+}
+
+func untranslatable(e *event.Error) *Failure {
+	return &Failure{Reason: BadRequest, Detail: "the request cannot be translated to chat", err: e}
+}
+
+func turnFailure(err error) *Failure {
+	reason := BrokenCall
+	switch {
+	case errors.Is(err, mend.ErrLostArguments):
+		reason = LostArguments
+	case errors.Is(err, mend.ErrCutAnswer):
+		reason = StructuredOutput
+	case errors.Is(err, mend.ErrNotForced):
+		reason = ForcedCall
+	case errors.Is(err, mend.ErrLimit):
+		reason = Limit
+	}
+	return Failf(reason, "%v", err)
+}
+
+// RefusesTools reports whether an error is vLLM's refusal of tools for lack of a tool parser.
+func RefusesTools(body []byte) bool {
+	return bytes.Contains(body, []byte("requires --enable-auto-tool-choice")) || bytes.Contains(body, []byte("requires --tool-call-parser"))
+}

@@ -1,0 +1,310 @@
+package rewrite
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/toolmend/toolmend/internal/jsonx"
+	"github.com/toolmend/toolmend/rewrite/internal/chat"
+	"github.com/toolmend/toolmend/rewrite/internal/event"
+	"github.com/toolmend/toolmend/rewrite/internal/mend"
+	"github.com/toolmend/toolmend/rewrite/internal/sse"
+)
+
+// A generation is one answer of the upstream, as it is read.
+type generation struct {
+	status   int
+	streamed bool
+	body     []byte // if it is not streamed
+	events   sse.Reader
+	frames   chat.Reader
+
+	config mend.Config
+	turns  []*mend.Turn // by choice; nil where the upstream skipped an index
+
+	usage      event.Usage
+	earlyUsage []byte // a usage chunk that waits for the finish reasons
+	settled    bool   // the turns have ended
+	untouched  bool   // body is for the client as it is
+}
+
+// Begin says that the upstream has answered with a status, and whether its body is an event stream.
+func (s *Session) Begin(status int, streamed bool) {
+	streamed = streamed && status == http.StatusOK
+	s.generation = generation{status: status, streamed: streamed, config: s.turnConfig(streamed)}
+}
+
+// Write takes the next bytes of the upstream's body. It does not keep p.
+func (s *Session) Write(dst, p []byte) []byte {
+	g := &s.generation
+	if !g.streamed {
+		if g.body = append(g.body, p...); len(g.body) > int(s.plan.Config.MaxRequestBytes) {
+			return s.Fail(dst, Failf(Limit, "the upstream's answer is larger than %d bytes (TOOLMEND_MAX_REQUEST_BYTES)", s.plan.Config.MaxRequestBytes))
+		}
+		return dst
+	}
+	var e sse.Event
+	for ok := true; ok && len(p) > 0 && s.state == Open; {
+		p, ok = g.events.Next(p, &e)
+		if limit := int(s.plan.Config.MaxEventBytes); g.events.Held() > limit || len(e.Raw) > limit {
+			return s.Fail(dst, Failf(Limit, "an event of the upstream's stream is larger than %d bytes (TOOLMEND_MAX_EVENT_BYTES)", limit))
+		}
+		if ok {
+			dst = s.event(dst, &e)
+		}
+	}
+	return dst
+}
+
+// End says that no more comes from the upstream: its body is complete, or else cut for the given cause.
+// The session is not Open afterwards.
+func (s *Session) End(dst []byte, cut *Failure) []byte {
+	g := &s.generation
+	switch {
+	case s.state != Open:
+		return dst
+	case !g.streamed && cut != nil:
+		return s.Fail(dst, cut)
+	case s.api == CountTokens:
+		return s.endCount(dst)
+	case !g.streamed:
+		return s.whole(dst)
+	}
+	// A last event without its blank line counts if it is whole.
+	var e sse.Event
+	if g.events.End(&e) && (isDone(e.Data) || jsonx.Valid(e.Data)) {
+		if dst = s.event(dst, &e); s.state != Open {
+			return dst
+		}
+	}
+	if !g.settled && !s.allFinished() {
+		return s.Fail(dst, cmp.Or(cut, Failf(UpstreamCut, "the upstream's stream ended before its answer did")))
+	}
+	s.counts.Once(mend.MissingEnd)
+	return s.done(dst, nil)
+}
+
+// Untouched returns the upstream's status and body, if the session has ended with an answer that it leaves as it is.
+func (s *Session) Untouched() (status int, body []byte, ok bool) {
+	return s.generation.status, s.generation.body, s.generation.untouched
+}
+
+func isDone(data []byte) bool {
+	return len(data) < 32 && bytes.EqualFold(bytes.TrimSpace(data), []byte("[DONE]"))
+}
+
+func (s *Session) event(dst []byte, e *sse.Event) []byte {
+	switch {
+	case !e.HasData:
+		return s.writer.Pass(dst, e.Raw)
+	case e.Error:
+		return s.refused(dst, chat.ReadError(0, e.Data))
+	case isDone(e.Data):
+		return s.done(dst, e.Raw)
+	case len(jsonx.TrimLeft(e.Data)) == 0: // every SDK fails on empty data
+		s.counts.Once(mend.ChunkShape)
+		return dst
+	}
+	f := s.generation.frames.Chunk(e.Raw, e.Data)
+	switch {
+	case f == nil:
+		return s.unreadable(dst, e)
+	case f.Error != nil:
+		return s.refused(dst, chat.ReadError(0, e.Data))
+	}
+	return s.frame(dst, f, e.Data)
+}
+
+// unreadable passes on an event that is no chunk. If it looks like a damaged one, what it held is missing from
+// any call under way, and from any answer that is not this very stream.
+func (s *Session) unreadable(dst []byte, e *sse.Event) []byte {
+	s.counts.Once(mend.UnreadableFrame)
+	if !bytes.Contains(e.Data, []byte(`"choices"`)) && (jsonx.TrimLeft(e.Data)[0] != '{' || jsonx.Valid(e.Data)) {
+		return s.writer.Pass(dst, e.Raw)
+	}
+	if s.api != Chat || !s.request.stream {
+		return s.Fail(dst, Failf(UpstreamError, "a chunk of the upstream's stream cannot be read"))
+	}
+	dst = s.writer.Pass(dst, e.Raw)
+	s.generation.config.Opaque = s.generation.config.Opaque || bytes.Contains(e.Data, []byte(`"tool_calls"`))
+	for _, t := range s.generation.turns {
+		if t != nil && t.Gap() != nil {
+			return s.Fail(dst, turnFailure(t.Gap()))
+		}
+	}
+	return dst
+}
+
+func (s *Session) whole(dst []byte) []byte {
+	g := &s.generation
+	if g.status != http.StatusOK {
+		g.untouched = s.api == Chat
+		return s.refused(dst, chat.ReadError(g.status, g.body))
+	}
+	f := g.frames.Body(g.body)
+	switch {
+	case f != nil && f.Error != nil:
+		g.untouched = s.api == Chat && !s.request.stream
+		return s.refused(dst, chat.ReadError(0, g.body))
+	case (f == nil || len(f.Choices) == 0) && s.api == Chat && !s.request.stream:
+		s.counts.Once(mend.UnreadableFrame)
+		g.untouched, s.state = true, Done
+		return dst
+	case f == nil:
+		return s.Fail(dst, Failf(UpstreamError, "the upstream's answer is not a chat completion"))
+	}
+	if dst = s.frame(dst, f, nil); s.state == Open {
+		dst = s.settle(dst)
+	}
+	if s.state == Open && s.request.stream && s.request.wantsUsage && f.Usage != nil {
+		dst = s.writer.Frame(dst, &chat.Frame{Usage: f.Usage})
+	}
+	return s.done(dst, nil)
+}
+
+// frame takes a chunk or a whole answer. data is the chunk's JSON.
+func (s *Session) frame(dst []byte, f *chat.Frame, data []byte) []byte {
+	g := &s.generation
+	if f.Usage != nil {
+		g.usage = chat.ReadUsage(f.Usage)
+		s.recovery.addEarlierUsage(f)
+	}
+	if g.settled || f.Usage != nil && s.allFinished() {
+		// Some servers repeat an empty choice beside the usage.
+		if !slices.ContainsFunc(f.Choices, func(c chat.Choice) bool { return !c.Empty() || c.Finish != nil && !g.settled }) {
+			f.Irregular = f.Irregular || len(f.Choices) > 0
+			f.Choices = f.Choices[:0]
+		} else if g.settled {
+			return s.Fail(dst, Failf(UpstreamError, "the upstream's answer went on after its finish reason and usage"))
+		}
+	}
+	if s.head == nil && len(f.Choices) > 0 {
+		dst = s.start(dst, f)
+	}
+	s.noteShape(f)
+	if len(f.Choices) == 0 {
+		return s.choiceless(dst, f, data)
+	}
+	dst = s.releaseUsage(dst)
+	var err error
+	for i := range f.Choices {
+		c := &f.Choices[i]
+		err = cmp.Or(err, s.turn(c.Index).Delta(c))
+	}
+	if dst = s.writer.Frame(dst, f); err != nil {
+		return s.Fail(dst, turnFailure(err))
+	}
+	return dst
+}
+
+func (s *Session) noteShape(f *chat.Frame) {
+	if s.head != nil && !f.Whole && s.recovery.retries == 0 && (f.Irregular || !f.HasChoices || f.Model == nil || !jsonx.Holds(f.ID, s.head.ID)) {
+		s.counts.Once(mend.ChunkShape)
+	}
+}
+
+func (s *Session) start(dst []byte, f *chat.Frame) []byte {
+	s.head = &event.Head{
+		ID:      jsonx.Unquote(f.ID),
+		Model:   cmp.Or(jsonx.Unquote(f.Model), s.request.Model, "unknown"),
+		Created: cmp.Or(int64(integer(f.Created)), time.Now().Unix()),
+	}
+	if s.head.ID == "" {
+		s.head.ID = "chatcmpl-" + rand.Text()
+	}
+	return s.writer.Start(dst, s.head)
+}
+
+func (s *Session) turn(choice int) *mend.Turn {
+	g := &s.generation
+	for len(g.turns) <= choice {
+		g.turns = append(g.turns, nil)
+	}
+	if g.turns[choice] == nil {
+		g.turns[choice] = mend.NewTurn(&g.config)
+	}
+	return g.turns[choice]
+}
+
+// choiceless takes a chunk without choices. Usage ends the turns, or waits for their end.
+func (s *Session) choiceless(dst []byte, f *chat.Frame, data []byte) []byte {
+	switch g := &s.generation; {
+	case s.head == nil:
+		return s.writer.Pass(dst, f.Raw)
+	case f.Usage == nil || g.settled:
+	case s.allFinished():
+		if dst = s.settle(dst); s.state != Open {
+			return dst
+		}
+	default:
+		dst = s.releaseUsage(dst)
+		g.earlyUsage = bytes.Clone(data)
+		return dst
+	}
+	return s.writer.Frame(dst, f)
+}
+
+func (s *Session) releaseUsage(dst []byte) []byte {
+	g := &s.generation
+	if g.earlyUsage == nil {
+		return dst
+	}
+	f := new(chat.Reader).Chunk(slices.Concat([]byte("data: "), g.earlyUsage, []byte("\n\n")), g.earlyUsage)
+	f.Irregular = f.Irregular || bytes.Contains(g.earlyUsage, []byte("\n"))
+	s.recovery.addEarlierUsage(f)
+	g.earlyUsage = nil
+	return s.writer.Frame(dst, f)
+}
+
+func (s *Session) allFinished() bool {
+	turns := s.generation.turns
+	return len(turns) >= s.request.n && !slices.ContainsFunc(turns, func(t *mend.Turn) bool { return t != nil && !t.Finished() })
+}
+
+// settle ends every turn. No finish reason goes out unless all of them end well.
+func (s *Session) settle(dst []byte) []byte {
+	g, r := &s.generation, s.request
+	ending := mend.Ending{Usage: g.usage, AtLimit: r.maxTokens > 0 && g.usage.Completion/r.n >= r.maxTokens, StopStrings: r.stops}
+	ending.Usage.Completion += s.recovery.earlierTokens
+	g.settled = true
+	var failure *Failure
+	finishes := make([][]event.Event, len(g.turns))
+	for i, t := range g.turns {
+		if t == nil {
+			continue
+		}
+		events, err := t.End(ending)
+		if err != nil {
+			failure = cmp.Or(failure, turnFailure(err))
+		} else {
+			events, finishes[i] = events[:len(events)-1], events[len(events)-1:]
+		}
+		dst = s.writer.Events(dst, i, events)
+	}
+	if failure = cmp.Or(failure, s.recoveryFailure()); failure != nil {
+		return s.setback(dst, failure)
+	}
+	for i, finish := range finishes {
+		if finish != nil {
+			dst = s.writer.Events(dst, i, finish)
+		}
+	}
+	return dst
+}
+
+// done ends an answer that the upstream has ended. raw is its [DONE] event, if it sent one.
+func (s *Session) done(dst, raw []byte) []byte {
+	g := &s.generation
+	if s.state == Open && !g.settled {
+		dst = s.settle(dst)
+	}
+	if s.state != Open {
+		return dst
+	}
+	s.state = Done
+	return s.writer.Done(s.releaseUsage(dst), raw)
+}

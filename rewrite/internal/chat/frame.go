@@ -1,0 +1,327 @@
+// Package chat reads and writes the chat completions protocol: a Reader scans the upstream's chunks and whole
+// bodies into Frames, and StreamWriter and BodyWriter put the resulting events back on the wire. The writers
+// keep the upstream's bytes wherever nothing changed, and its unknown fields everywhere else.
+package chat
+
+import (
+	"bytes"
+	"strconv"
+
+	"github.com/toolmend/toolmend/internal/jsonx"
+	"github.com/toolmend/toolmend/rewrite/internal/event"
+)
+
+// A Frame is one chunk, or one whole answer. Its byte slices are JSON values as written, nil where absent,
+// and are valid until the Reader's next call.
+type Frame struct {
+	Raw                []byte // what to send if nothing changes
+	Whole              bool
+	ID, Model, Created []byte
+	Usage              []byte
+	Error              []byte
+	Choices            []Choice
+	Extra              []Member
+
+	HasChoices bool // "choices" is an array
+	Irregular  bool // its bytes cannot go out as they are
+}
+
+// A Member is a key that toolmend does not know, with its value.
+type Member struct{ Key, Value []byte }
+
+// A Choice is one choice of a Frame. A whole answer's message stands as its delta.
+type Choice struct {
+	Index              int
+	HasRole            bool
+	Content, Reasoning []byte // strings, or nil
+	Fields             Fields // the names under which reasoning came
+	Entries            []Entry
+	Finish             []byte // a string that is not empty, or nil
+	StopString         []byte // the stop string that the server says it matched, or nil
+	Logprobs           []byte // an object, or nil
+	Extra, DeltaExtra  []Member
+	Irregular          bool // it lacks its index or delta, or has an empty list of tool calls
+
+	// The stage that mends the choice fills in the rest.
+	Text, Thought []byte // Content and Reasoning, unescaped
+	Altered       bool   // Text and Thought are not all that Content and Reasoning hold
+	Events        []event.Event
+}
+
+// Empty reports whether the choice says nothing but, perhaps, its role and finish reason.
+func (c *Choice) Empty() bool {
+	return len(c.Content) <= 2 && len(c.Reasoning) <= 2 && len(c.Entries) == 0
+}
+
+// An Entry is one element of tool_calls.
+type Entry struct {
+	Index                int // -1 if absent
+	ID, Name             []byte
+	HasType              bool
+	Arguments            []byte // any JSON value, or nil
+	Extra, FunctionExtra []Member
+}
+
+// A Reader scans frames. The zero value is ready.
+type Reader struct {
+	frame Frame
+	// A stream's chunks mostly differ in one string alone. The last chunk is kept, and one that has the
+	// same bytes before and after that string is not scanned again.
+	last          []byte
+	before, after []byte
+	slot          *[]byte
+	foreign       bool
+}
+
+const maxPattern = 1 << 10
+
+// Chunk reads the data of one event. It returns nil if that is no chunk and no error.
+func (r *Reader) Chunk(raw, data []byte) *Frame {
+	if text := r.sameButText(data); text != nil {
+		*r.slot, r.frame.Raw = text, raw
+		return &r.frame
+	}
+	r.slot = nil
+	small := len(data) <= maxPattern
+	if small {
+		r.last = append(r.last[:0], data...)
+		data = r.last
+	}
+	if !r.scan(data, false) {
+		return nil
+	}
+	if r.frame.Raw = raw; small {
+		r.notePattern()
+	}
+	return &r.frame
+}
+
+// Body reads a whole answer. It returns nil if that is no completion and no error.
+func (r *Reader) Body(body []byte) *Frame {
+	r.slot = nil
+	if !r.scan(bytes.TrimPrefix(body, []byte("\uFEFF")), true) {
+		return nil
+	}
+	r.frame.Raw = body
+	return &r.frame
+}
+
+func (r *Reader) sameButText(data []byte) []byte {
+	end := len(data) - len(r.after)
+	if r.slot == nil || end < len(r.before)+2 || !bytes.HasPrefix(data, r.before) || !bytes.Equal(data[end:], r.after) {
+		return nil
+	}
+	if text := data[len(r.before):end]; jsonx.ValidString(text) {
+		return text
+	}
+	return nil
+}
+
+func (r *Reader) notePattern() {
+	if len(r.frame.Choices) != 1 || r.frame.Usage != nil {
+		return
+	}
+	switch c := &r.frame.Choices[0]; {
+	case len(c.Entries) == 1 && jsonx.IsString(c.Entries[0].Arguments):
+		r.slot = &c.Entries[0].Arguments
+	case len(c.Content) > 2:
+		r.slot = &c.Content
+	case len(c.Reasoning) > 2 && c.Fields != bothFields:
+		r.slot = &c.Reasoning
+	default:
+		return
+	}
+	start := cap(r.last) - cap(*r.slot) // the slot's value is a slice of last
+	r.before, r.after = r.last[:start], r.last[start+len(*r.slot):]
+}
+
+func (r *Reader) scan(doc []byte, whole bool) bool {
+	f := &r.frame
+	*f = Frame{Whole: whole, Choices: f.Choices[:0], Extra: f.Extra[:0]}
+	r.foreign = false
+	s := jsonx.Scan(doc)
+	for key := range s.Members() {
+		switch string(key) {
+		case "id":
+			f.ID = nonEmpty(s.Value())
+		case "model":
+			f.Model = nonEmpty(s.Value())
+		case "created":
+			f.Created = s.Value()
+		case "object":
+			if string(s.Value()) == `"error"` { // TensorRT-LLM's and SGLang's flat error
+				f.Error = doc
+			}
+		case "usage":
+			if s.Peek() == '{' {
+				f.Usage = s.Value()
+			}
+		case "error":
+			if f.Irregular = true; s.Peek() == '{' || s.Peek() == '"' {
+				f.Error = s.Value()
+			}
+		case "choices":
+			f.HasChoices, f.Choices = s.Peek() == '[', f.Choices[:0]
+			for i := range s.Elements() {
+				r.scanChoice(&s, i)
+			}
+		default:
+			f.Extra = append(f.Extra, Member{key, s.Value()})
+		}
+	}
+	return s.End() == nil && (f.Error != nil || !r.foreign && (f.HasChoices || f.Usage != nil))
+}
+
+// maxChoices bounds the state that one answer can make toolmend keep.
+const maxChoices = 1024
+
+func (r *Reader) scanChoice(s *jsonx.Scanner, position int) {
+	if s.Peek() != '{' || position >= maxChoices {
+		r.foreign = true
+		return
+	}
+	c := grow(&r.frame.Choices)
+	*c = Choice{Index: -1, Entries: c.Entries[:0], Extra: c.Extra[:0], DeltaExtra: c.DeltaExtra[:0]}
+	hasDelta := false
+	for key := range s.Members() {
+		switch name := string(key); {
+		case name == "index":
+			c.Index = index(s.Value())
+		case name == "delta" && !r.frame.Whole, name == "message" && r.frame.Whole:
+			hasDelta = s.Peek() == '{'
+			r.scanDelta(s, c)
+		case name == "finish_reason":
+			c.Finish = nonEmpty(s.Value())
+		case name == "logprobs" && s.Peek() == '{':
+			c.Logprobs = s.Value()
+		default:
+			value := s.Value()
+			if name == "stop_reason" || name == "matched_stop" {
+				c.StopString = nonEmpty(value)
+			}
+			c.Extra = append(c.Extra, Member{key, value})
+		}
+	}
+	if c.Index < 0 {
+		c.Index, c.Irregular = position, true
+	}
+	c.Irregular = c.Irregular || !hasDelta
+	r.foreign = r.foreign || c.Index >= maxChoices || r.frame.Whole && !hasDelta
+}
+
+func (r *Reader) scanDelta(s *jsonx.Scanner, c *Choice) {
+	for key := range s.Members() {
+		switch string(key) {
+		case "role":
+			c.HasRole = nonEmpty(s.Value()) != nil
+		case "content":
+			c.Content = r.text(s.Value())
+		case "reasoning":
+			c.addReasoning(r.text(s.Value()), reasoningField)
+		case "reasoning_content":
+			c.addReasoning(r.text(s.Value()), reasoningContentField)
+		case "tool_calls":
+			list := s.Peek() == '['
+			r.foreign = r.foreign || !list && s.Peek() != 'n'
+			for i := range s.Elements() {
+				r.scanEntry(s, c, i)
+			}
+			c.Irregular = c.Irregular || list && len(c.Entries) == 0 && !r.frame.Whole
+		default:
+			c.DeltaExtra = append(c.DeltaExtra, Member{key, s.Value()})
+		}
+	}
+}
+
+// addReasoning takes text that comes under both names once.
+func (c *Choice) addReasoning(text []byte, field Fields) {
+	if len(text) > 2 {
+		c.Reasoning, c.Fields = text, c.Fields|field
+	}
+}
+
+// text returns a string value. Content of another shape, such as a list of parts, is not ours to read.
+func (r *Reader) text(value []byte) []byte {
+	if jsonx.IsString(value) {
+		return value
+	}
+	r.foreign = r.foreign || !jsonx.IsNull(value)
+	return nil
+}
+
+func (r *Reader) scanEntry(s *jsonx.Scanner, c *Choice, position int) {
+	if s.Peek() != '{' {
+		r.foreign = true
+		return
+	}
+	e := grow(&c.Entries)
+	*e = Entry{Index: -1, Extra: e.Extra[:0], FunctionExtra: e.FunctionExtra[:0]}
+	for key := range s.Members() {
+		switch string(key) {
+		case "index":
+			e.Index = index(s.Value())
+		case "id":
+			if e.ID = nonEmpty(s.Value()); string(e.ID) == `"null"` {
+				e.ID = nil
+			}
+		case "type":
+			e.HasType = string(s.Value()) == `"function"`
+		case "custom": // a call that is not a function's
+			r.foreign = r.foreign || s.Peek() == '{'
+		case "function":
+			e.scanFunction(s)
+		default:
+			e.Extra = append(e.Extra, Member{key, s.Value()})
+		}
+	}
+	if r.frame.Whole {
+		e.Index = position
+	}
+}
+
+func (e *Entry) scanFunction(s *jsonx.Scanner) {
+	for key := range s.Members() {
+		switch value := s.Value(); string(key) {
+		case "name":
+			e.Name = nonEmpty(value)
+		case "arguments":
+			if !jsonx.IsNull(value) {
+				e.Arguments = value
+			}
+		default:
+			e.FunctionExtra = append(e.FunctionExtra, Member{key, value})
+		}
+	}
+}
+
+// grow lengthens a list by one. The new element keeps the buffers that it had in an earlier frame.
+func grow[T any](list *[]T) *T {
+	if len(*list) == cap(*list) {
+		*list = append(*list, *new(T))
+	} else {
+		*list = (*list)[:len(*list)+1]
+	}
+	return &(*list)[len(*list)-1]
+}
+
+func nonEmpty(value []byte) []byte {
+	if len(value) > 2 && jsonx.IsString(value) {
+		return value
+	}
+	return nil
+}
+
+// index reads a whole number, quoted or not, and gives -1 for anything else.
+func index(value []byte) int {
+	if len(value) == 1 {
+		return int(value[0] - '0')
+	}
+	if jsonx.IsNull(value) {
+		return -1
+	}
+	n, err := strconv.Atoi(string(bytes.Trim(value, `"`)))
+	if err != nil {
+		return -1
+	}
+	return max(n, -1)
+}

@@ -1,0 +1,126 @@
+package mend
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/toolmend/toolmend/internal/jsonx"
+	"github.com/toolmend/toolmend/internal/schema"
+	"github.com/toolmend/toolmend/rewrite/internal/event"
+)
+
+// A call is one tool call on its way out, from a parser or from the server's entries.
+type call struct {
+	event.Call // the id is the upstream's until the call goes out
+	tally      tally
+	tool       *schema.Tool
+	args       arguments
+	server     *parsed // nil for a call read from text
+
+	started bool // its first entry has gone out
+	closed  bool // args has the whole object
+	cut     bool // it stays unfinished
+	dropped bool // it is not to go out
+}
+
+// parsed is what only a server-parsed call has.
+type parsed struct {
+	fragments
+	index   int    // the server's, or -1
+	id      string // the server's first
+	name    string // as the server's pieces join
+	named   bool   // the name is final
+	renamed bool   // the name came again after the arguments had closed
+	waiting []byte // arguments that came before the name
+	wire    jsonx.Decoder
+
+	unwrapping bool // the arguments are a string that holds the object
+	inner      jsonx.Decoder
+	scratch    []byte
+}
+
+// resolve fixes the call's name and finds its schema.
+func (c *call) resolve(name string, tools *schema.Tools) {
+	if c.Name, c.tool = name, tools.Find(name); c.tool == nil {
+		return
+	}
+	if c.tool.Name != name {
+		c.tally.note(PollutedName)
+	}
+	c.Name, c.args.root = c.tool.Name, c.tool.Parameters
+}
+
+// name makes a server-parsed call's name final, and lets the arguments that waited for it pass.
+func (c *call) name(tools *schema.Tools) {
+	p := c.server
+	c.resolve(p.name, tools)
+	if c.tool == nil && bytes.ContainsAny([]byte(p.name), "<{\n") {
+		c.args.err = fmt.Errorf("%w: its name is markup", ErrBrokenCall)
+	}
+	p.named, p.tool = true, c.tool
+	p.add(p.waiting)
+	p.waiting = nil
+}
+
+// pass hands the fragments that are no longer in doubt to the arguments.
+func (c *call) pass() {
+	p := c.server
+	first := p.taken == 0
+	text := p.take()
+	if first && len(text) > 0 && text[0] == '"' {
+		c.tally.note(DoubleEncoded)
+		p.unwrapping, text = true, text[1:]
+	}
+	if p.unwrapping {
+		if p.json.Done() && len(text) > 0 {
+			text = text[:len(text)-1]
+		}
+		p.scratch = p.inner.Append(jsonx.Reuse(p.scratch), text)
+		text = p.scratch
+	}
+	c.write(text)
+	switch {
+	case c.args.err != nil || p.rival != nil:
+	case p.tooDeep:
+		c.args.err = fmt.Errorf("%w: %w", ErrLimit, jsonx.ErrTooDeep)
+	case p.invalid:
+		c.args.err = errInvalid
+	}
+	c.closed = c.args.err == nil && c.args.json.Done()
+}
+
+// write passes on the next bytes of the call's object, without the blanks around it.
+func (c *call) write(text []byte) {
+	if c.args.json.Depth() == 0 {
+		if text = jsonx.TrimLeft(text); len(text) == 0 {
+			return
+		}
+		if text[0] != '{' && c.args.err == nil {
+			c.args.err = fmt.Errorf("%w: its arguments are not one JSON object", ErrBrokenCall)
+		}
+	}
+	if c.args.write(text); c.args.json.Done() {
+		c.args.out = bytes.TrimRight(c.args.out, " \t\r\n")
+	}
+}
+
+// speaks reports whether the call has arguments other than a {} that may be a placeholder.
+func (c *call) speaks() bool { return c.started || len(c.args.out) > 0 }
+
+func (c *call) takesArguments() bool { return c.tool != nil && c.tool.Parameters.HasProperties() }
+
+func (c *call) fillEmpty() {
+	c.tally.note(EmptyArguments)
+	c.server.reading = reading{}
+	c.server.add([]byte("{}"))
+	c.server.settle(false)
+	c.pass()
+}
+
+func (c *call) held() int {
+	n := c.args.held() + len(c.Extra) + len(c.FunctionExtra)
+	if p := c.server; p != nil {
+		n += p.held() + len(p.waiting) + len(p.name)
+	}
+	return n
+}

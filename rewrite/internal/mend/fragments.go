@@ -1,0 +1,220 @@
+package mend
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/toolmend/toolmend/internal/jsonx"
+	"github.com/toolmend/toolmend/internal/schema"
+)
+
+// A reading is one way to join a call's fragments: the first JSON value in them, and what follows it.
+type reading struct {
+	text    []byte
+	after   []byte
+	json    jsonx.Stream
+	invalid bool
+	tooDeep bool
+}
+
+func (r *reading) add(p []byte) {
+	if len(r.text) == 0 {
+		p = jsonx.TrimLeft(p)
+	}
+	n := 0
+	for n < len(p) && !r.json.Done() && !r.invalid {
+		size, token := r.json.Next(p[n:])
+		n += size
+		r.tooDeep = token == jsonx.TooDeep
+		r.invalid = r.tooDeep || token == jsonx.Invalid
+	}
+	r.text = append(r.text, p[:n]...)
+	if p = p[n:]; len(r.after) == 0 {
+		p = jsonx.TrimLeft(p)
+	}
+	r.after = append(r.after, p...)
+}
+
+// clean reports whether the reading is one JSON value, or the beginning of one.
+func (r *reading) clean() bool { return !r.invalid && len(r.after) == 0 }
+
+// body is a closed object without its closing brace and the blanks before that.
+func (r *reading) body() []byte { return bytes.TrimRight(r.text[:len(r.text)-1], " \t\r\n") }
+
+func (r *reading) emptyObject() bool { return r.json.Done() && string(r.body()) == "{" }
+
+// cutJSONPrefix is bytes.CutPrefix, but for blanks between tokens: a server that sends arguments again
+// often writes them anew.
+func cutJSONPrefix(p, prefix []byte) (rest []byte, found bool) {
+	if rest, found = bytes.CutPrefix(p, prefix); found {
+		return rest, true
+	}
+	inString, escaped := false, false
+	for _, c := range prefix {
+		if !inString {
+			if jsonx.IsBlank(c) {
+				continue
+			}
+			p = jsonx.TrimLeft(p)
+		}
+		if len(p) == 0 || p[0] != c {
+			return nil, false
+		}
+		p = p[1:]
+		inString, escaped = inString != (c == '"' && !escaped), inString && c == '\\' && !escaped
+	}
+	return p, true
+}
+
+// fragments joins the argument fragments of a server-parsed call into one JSON value. Servers send them in
+// order, as growing snapshots, again at the end, or with a stray {} or brace. Whatever joins as it came is right.
+type fragments struct {
+	reading
+	tally *tally
+	tool  *schema.Tool // nil if it is not declared
+
+	taken     int      // how much of text has been handed on
+	rival     *reading // the reading in which a fragment that restarts the text is a snapshot, while both hold
+	snapshots bool     // this call's fragments have shown to be snapshots
+	early     bool     // the object has closed, but looks unfinished: its brace waits
+}
+
+func (f *fragments) add(p []byte) {
+	wasDone := f.json.Done()
+	switch rest, restarts := cutJSONPrefix(p, f.text); {
+	case f.rival != nil:
+		if rest, restarts = cutJSONPrefix(p, f.rival.text); !restarts {
+			rest = p
+		}
+		f.rival.add(rest)
+	case wasDone || !restarts || len(f.text) == 0:
+	case f.snapshots:
+		p = rest
+	default:
+		f.rival = &reading{text: bytes.Clone(f.text), json: f.json, invalid: f.invalid}
+		f.rival.add(rest)
+	}
+	f.reading.add(p)
+	switch {
+	case f.rival == nil:
+	case f.rival.invalid, f.clean() && f.json.Done():
+		f.rival = nil
+	case !f.clean():
+		f.adoptRival()
+	}
+	if !wasDone && f.json.Done() {
+		f.early = f.unfinished()
+	}
+	for f.early && f.reopen() {
+		f.early = f.json.Done() && f.unfinished()
+	}
+}
+
+func (f *fragments) adoptRival() {
+	f.reading, f.rival, f.snapshots = *f.rival, nil, true
+	f.tally.note(ResentArguments)
+}
+
+// unfinished reports whether a closed value is an object that is empty or lacks a required member.
+func (f *fragments) unfinished() bool {
+	if f.text[0] != '{' {
+		return false
+	}
+	if f.tool == nil {
+		return f.emptyObject()
+	}
+	missing := slices.Clone(f.tool.Parameters.Required())
+	if len(missing) == 0 {
+		return f.emptyObject() && f.tool.Parameters.HasProperties()
+	}
+	s := jsonx.Scan(f.text)
+	for key := range s.Members() {
+		missing = slices.DeleteFunc(missing, func(name string) bool { return name == string(key) })
+	}
+	return len(missing) > 0 && s.Err() == nil
+}
+
+// reopen goes on with an object that closed early, if what follows is more of it, or a longer copy.
+func (f *fragments) reopen() bool {
+	body, empty := f.body(), f.emptyObject()
+	if len(f.after) == 0 {
+		return false
+	}
+	rest, found := f.after, f.after[0] == ',' && !empty
+	if !found && len(f.after) > len(body) {
+		rest, found = cutJSONPrefix(f.after, body)
+	}
+	if rest = jsonx.TrimLeft(rest); !found || len(rest) == 0 || !empty && rest[0] != ',' && rest[0] != '}' {
+		return false
+	}
+	if empty || f.after[0] == ',' {
+		f.tally.note(StrayJSON)
+	} else {
+		f.tally.note(ResentArguments)
+	}
+	f.reading, f.taken = reading{}, min(f.taken, len(body))
+	f.reading.add(body)
+	f.reading.add(rest)
+	return true
+}
+
+// take returns the bytes that are no longer in doubt and have not been taken.
+func (f *fragments) take() []byte {
+	end := len(f.text)
+	switch {
+	case f.rival != nil, f.early && f.emptyObject() && f.taken == 0, f.absent():
+		return nil
+	case f.early:
+		end = max(f.taken, len(f.body()))
+	}
+	p := f.text[f.taken:end]
+	f.taken = end
+	return p
+}
+
+// absent reports whether the call has no arguments so far, in any spelling of none.
+func (f *fragments) absent() bool {
+	return len(f.text) <= 4 && len(f.after) == 0 && (bytes.HasPrefix([]byte("null"), f.text) || bytes.HasPrefix([]byte(`""`), f.text))
+}
+
+// settle ends all doubt, since no more fragments come. After a cut, an open reading stays open.
+func (f *fragments) settle(cut bool) {
+	if f.rival != nil && f.rival.json.Done() && !cut {
+		f.adoptRival()
+	}
+	f.rival, f.early = nil, false
+}
+
+// surplus drops what harmlessly follows the closed value: stray closers, {}, pieces of markup and copies of the
+// value. It returns what is left, which says something else than the value does.
+func (f *fragments) surplus() []byte {
+	for len(f.after) > 0 {
+		start := bytes.IndexAny(f.after, `{"`)
+		if start < 0 {
+			f.tally.note(StrayJSON)
+			break
+		}
+		var next reading
+		next.add(f.after[start:min(start+2*len(f.text)+64, len(f.after))]) // a copy is no longer than that
+		_, repeats := cutJSONPrefix(f.text, next.text)
+		switch {
+		case next.emptyObject():
+			f.tally.note(StrayJSON)
+		case repeats && !next.invalid && (next.json.Done() || start+len(next.text) == len(f.after)):
+			f.tally.note(ResentArguments)
+		default:
+			return f.after[start:]
+		}
+		f.after = jsonx.TrimLeft(f.after[start+len(next.text):])
+	}
+	f.after = nil
+	return nil
+}
+
+func (f *fragments) held() int {
+	n := len(f.text) + len(f.after)
+	if f.rival != nil {
+		n += len(f.rival.text) + len(f.rival.after)
+	}
+	return n
+}

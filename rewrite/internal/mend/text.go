@@ -1,0 +1,151 @@
+package mend
+
+import (
+	"errors"
+
+	"github.com/toolmend/toolmend/internal/jsonx"
+	"github.com/toolmend/toolmend/parsers"
+	"github.com/toolmend/toolmend/rewrite/internal/chat"
+	"github.com/toolmend/toolmend/rewrite/internal/event"
+)
+
+// flow compares the text that went into the parser with what came out, which tells what it repaired.
+type flow struct {
+	contentIn, contentOut     int
+	reasoningIn, reasoningOut int
+	madeCall                  bool
+	reasoned, spoke           bool
+}
+
+// answer follows a structured answer's JSON.
+type answer struct {
+	json    jsonx.Stream
+	invalid bool
+}
+
+// feed gives a delta's text to the parser.
+func (t *Turn) feed(c *chat.Choice) {
+	c.Altered = t.content.Holding() || t.reasoning.Holding()
+	t.thought, t.text = jsonx.Reuse(t.thought), jsonx.Reuse(t.text)
+	if len(c.Reasoning) > 2 {
+		t.thought = t.reasoning.Append(t.thought, c.Reasoning[1:len(c.Reasoning)-1])
+	}
+	if len(c.Content) > 2 {
+		t.text = t.content.Append(t.text, c.Content[1:len(c.Content)-1])
+	}
+	c.Thought, c.Text = t.thought, t.text
+	c.Altered = c.Altered || t.content.Holding() || t.reasoning.Holding()
+	if t.MuteText || t.MuteReasoning && len(c.Text) == 0 {
+		c.Logprobs, c.Altered = nil, true
+	}
+	t.parse(c.Thought, c.Text)
+}
+
+func (t *Turn) parse(thought, text []byte) {
+	t.flow.reasoningIn += len(thought)
+	t.flow.contentIn += len(text)
+	switch {
+	case len(thought) == 0:
+	case t.parser == nil:
+		(*sink)(t).Reasoning(thought)
+	default:
+		t.parsed(t.parser.FeedReasoning(thought))
+	}
+	switch {
+	case len(text) == 0:
+	case t.parser == nil:
+		(*sink)(t).Text(text)
+	default:
+		t.parsed(t.parser.Feed(text))
+	}
+}
+
+// parsed takes the parser's result. A call that is not to go out may break without harm.
+func (t *Turn) parsed(err error) {
+	if err != nil && (t.reading == nil || !t.reading.dropped || !errors.Is(err, ErrBrokenCall)) {
+		t.fail(err)
+	}
+}
+
+// endText flushes the parser.
+func (t *Turn) endText(stop parsers.Stop) {
+	t.parse(t.reasoning.Flush(nil), t.content.Flush(nil))
+	if t.parser != nil {
+		t.parsed(t.parser.End(stop))
+	}
+	if t.reading != nil {
+		t.reading.cut = true
+	}
+}
+
+func (t *Turn) countText() {
+	switch f := &t.flow; {
+	case f.reasoningOut > f.reasoningIn:
+		t.Counts.Once(ReasoningInContent)
+	case !f.madeCall && f.contentOut+f.reasoningOut < f.contentIn+f.reasoningIn:
+		t.Counts.Once(LeakedMarker)
+	}
+}
+
+// A sink is a Turn as its parser sees it.
+type sink Turn
+
+func (s *sink) Reasoning(text []byte) {
+	if s.flow.reasoningOut += len(text); !s.MuteReasoning {
+		s.flow.reasoned = true
+		(*Turn)(s).say(event.Reasoning, text)
+	}
+}
+
+func (s *sink) Text(text []byte) {
+	if s.GuardJSON && !s.answer.invalid {
+		s.answer.invalid = !s.answer.json.Accept(text)
+	}
+	if s.flow.contentOut += len(text); !s.MuteText {
+		s.flow.spoke = s.flow.spoke || len(jsonx.TrimLeft(text)) > 0
+		(*Turn)(s).say(event.Text, text)
+	}
+}
+
+// say sends text, after the open call if there is one.
+func (t *Turn) say(kind event.Kind, text []byte) {
+	if t.open() == nil {
+		t.out.addData(kind, text)
+		return
+	}
+	t.late.addData(kind, text)
+	t.checkSize(len(t.late.data))
+}
+
+func (s *sink) CallStart(written parsers.Call) {
+	t := (*Turn)(s)
+	c := t.newCall()
+	c.ID = written.ID
+	c.resolve(written.Name, t.Tools)
+	t.reading, t.flow.madeCall = c, true
+	switch {
+	case t.Scope == parsers.ForcedCalls && c.tool == nil:
+		t.fail(ErrNotForced)
+	case t.Scope == parsers.ForcedCalls:
+		c.tally.note(ForcedCall)
+	case written.InReasoning:
+		c.tally.note(CallInReasoning)
+	default:
+		c.tally.note(MarkupInContent)
+	}
+}
+
+func (s *sink) Arguments(json []byte) {
+	if c := s.reading; !c.dropped && s.err == nil {
+		c.write(json)
+		(*Turn)(s).checkSize(c.args.held())
+	}
+}
+
+func (s *sink) CallEnd() {
+	t, c := (*Turn)(s), s.reading
+	if c.closed, t.reading = true, nil; c.args.err != nil {
+		t.fail(c.args.err)
+	}
+	t.advance()
+}

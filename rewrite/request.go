@@ -1,0 +1,190 @@
+package rewrite
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/toolmend/toolmend/internal/jsonx"
+	"github.com/toolmend/toolmend/internal/schema"
+)
+
+// A Request is what toolmend needs to know of a request. It keeps no part of the body, only offsets into it.
+type Request struct {
+	Model string
+	api   API
+
+	stream, wantsUsage bool
+	n, maxTokens       int
+	stops              []string
+
+	tools   *schema.Tools // nil if there are none
+	choice  toolChoice
+	oneCall bool
+
+	jsonOutput  bool // the answer is constrained to JSON
+	constrained bool // by vLLM's own fields, to JSON or anything else
+
+	templateKwargs, reasoningEffort string
+
+	disaggregated, prefill bool
+
+	history
+	members    []member // those that shaping may edit
+	start, end int      // offsets of the two braces
+	empty      bool
+}
+
+// A member is where a top-level member stands: from the end of the one before it, or the opening brace.
+type member struct {
+	key               string
+	start, value, end int
+	first             bool
+}
+
+type toolChoice struct {
+	none, required bool
+	named          bool
+	allowed        []string // nil allows all tools
+}
+
+var editable = []string{
+	"stream", "stream_options", "tool_choice", "response_format", "bad_words",
+	"skip_special_tokens", "spaces_between_special_tokens",
+}
+
+var bom = []byte("\uFEFF")
+
+// ReadRequest validates and scans a body in one pass. Of an API other than chat it reads only the model.
+func ReadRequest(api API, body []byte) (*Request, *Failure) {
+	r := &Request{api: api, n: 1, empty: true}
+	doc := bytes.TrimPrefix(body, bom)
+	s := jsonx.ScanFrom(body, len(body)-len(doc))
+	if s.Peek() != '{' {
+		return nil, Failf(BadRequest, "the request body is not a JSON object")
+	}
+	r.start = s.Pos()
+	start := r.start + 1
+	for key := range s.Members() {
+		at := s.Pos()
+		switch {
+		case string(key) == "model":
+			r.Model = jsonx.Unquote(s.Value())
+		case api != Chat:
+			s.Value()
+		case string(key) == "messages":
+			r.history.read(&s)
+		default:
+			if value := s.Value(); !jsonx.IsNull(value) {
+				r.set(key, value)
+			}
+		}
+		if i := slices.Index(editable, string(key)); i >= 0 {
+			r.members = append(r.members, member{editable[i], start, at, s.Pos(), r.empty})
+		}
+		start, r.empty = s.Pos(), false
+	}
+	r.end = s.Pos() - 1
+	if err := s.End(); err != nil {
+		return nil, Failf(BadRequest, "the request body cannot be read: %v", err)
+	}
+	return r, nil
+}
+
+func (r *Request) set(key, value []byte) {
+	switch string(key) {
+	case "stream":
+		r.stream = truth(value)
+	case "stream_options":
+		r.wantsUsage = gjson.GetBytes(value, "include_usage").Bool()
+	case "n":
+		r.n = max(integer(value), 1)
+	case "max_completion_tokens":
+		r.maxTokens = integer(value)
+	case "max_tokens":
+		if r.maxTokens == 0 {
+			r.maxTokens = integer(value)
+		}
+	case "stop":
+		for _, stop := range gjson.ParseBytes(value).Array() {
+			r.stops = append(r.stops, stop.Str)
+		}
+	case "tools":
+		if r.tools = nil; value[0] == '[' && jsonx.TrimLeft(value[1:])[0] != ']' {
+			r.tools = schema.NewTools(string(value))
+		}
+	case "tool_choice":
+		r.choice = readToolChoice(gjson.ParseBytes(value))
+	case "parallel_tool_calls":
+		r.oneCall = !truth(value)
+	case "chat_template_kwargs":
+		r.templateKwargs = string(value)
+	case "reasoning_effort":
+		r.reasoningEffort = gjson.ParseBytes(value).String()
+	default:
+		r.setOutput(key, value)
+		r.setLeg(key, value)
+	}
+}
+
+func (r *Request) setOutput(key, value []byte) {
+	switch string(key) {
+	case "response_format":
+		kind := gjson.GetBytes(value, "type").Str
+		r.jsonOutput = r.jsonOutput || kind == "json_schema" || kind == "json_object"
+	case "structured_outputs":
+		r.constrained = true
+		r.jsonOutput = r.jsonOutput || gjson.GetBytes(value, "json").Type != gjson.Null || gjson.GetBytes(value, "json_object").Bool()
+	case "guided_json":
+		r.constrained, r.jsonOutput = true, true
+	case "guided_regex", "guided_choice", "guided_grammar":
+		r.constrained = true
+	case "json_schema": // llama.cpp
+		r.jsonOutput = true
+	}
+}
+
+// setLeg notes the fields by which an orchestrator joins a prefill server to a decode server.
+func (r *Request) setLeg(key, value []byte) {
+	switch string(key) {
+	case "disaggregated_params":
+		r.disaggregated = true
+		r.prefill = r.prefill || gjson.GetBytes(value, "request_type").Str == "context_only"
+	case "kv_transfer_params":
+		r.disaggregated = true
+		r.prefill = r.prefill || gjson.GetBytes(value, "do_remote_decode").Bool()
+	case "bootstrap_room":
+		r.disaggregated = true
+	}
+}
+
+// Prefill reports whether the request is the prefill leg of a disaggregated one, whose answer is not for a client.
+func (r *Request) Prefill() bool { return r.prefill }
+
+func readToolChoice(value gjson.Result) (c toolChoice) {
+	if name := value.Get("function.name"); name.Exists() {
+		return toolChoice{required: true, named: true, allowed: []string{name.Str}}
+	}
+	mode := value.Str
+	if allowed := value.Get("allowed_tools"); allowed.Exists() {
+		mode, c.allowed = allowed.Get("mode").Str, []string{}
+		for _, name := range allowed.Get("tools.#.function.name").Array() {
+			c.allowed = append(c.allowed, name.Str)
+		}
+	}
+	c.none, c.required = mode == "none", mode == "required" || mode == "any"
+	return c
+}
+
+// callable reports whether the model may call a tool.
+func (r *Request) callable() bool { return r.tools != nil && !r.choice.none }
+
+// truth reads a boolean as the servers' validators do, which also take 1 and "true".
+func truth(value []byte) bool {
+	b, _ := strconv.ParseBool(string(bytes.Trim(value, `"`)))
+	return b
+}
+
+func integer(value []byte) int { return int(gjson.ParseBytes(value).Int()) }

@@ -1,0 +1,65 @@
+package rewrite
+
+import (
+	"github.com/toolmend/toolmend/rewrite/internal/chat"
+	"github.com/toolmend/toolmend/rewrite/internal/event"
+)
+
+// A writer puts an answer into the client's protocol. Its methods append to dst and return it.
+type writer interface {
+	Start(dst []byte, h *event.Head) []byte
+	// Frame writes the events in a frame's choices, with the frame at hand for what they do not carry.
+	Frame(dst []byte, f *chat.Frame) []byte
+	Events(dst []byte, choice int, events []event.Event) []byte
+	// Pass is given an event of the upstream's stream that is no chunk.
+	Pass(dst, raw []byte) []byte
+	// Done ends the answer. raw is the upstream's [DONE] event, or nil.
+	Done(dst, raw []byte) []byte
+	Fail(dst []byte, e *event.Error) []byte
+	KeepAlive(dst []byte) []byte
+	// Again says that another generation follows, which goes on from what the client has got.
+	Again()
+	Held() int
+}
+
+// translated is the writer of an API that has only events to go by.
+type translated struct {
+	event.Encoder
+	newEncoder func() event.Encoder
+	streamed   bool
+	head       *event.Head
+}
+
+func (t *translated) Start(dst []byte, h *event.Head) []byte {
+	t.head = h
+	return t.Event(dst, &event.Event{Kind: event.Start, Head: h})
+}
+
+func (t *translated) Frame(dst []byte, f *chat.Frame) []byte {
+	for i := range f.Choices {
+		dst = t.Events(dst, f.Choices[i].Index, f.Choices[i].Events)
+	}
+	return dst
+}
+
+func (t *translated) Events(dst []byte, choice int, events []event.Event) []byte {
+	for i := 0; i < len(events) && choice == 0; i++ {
+		dst = t.Event(dst, &events[i])
+	}
+	return dst
+}
+
+func (t *translated) Pass(dst, _ []byte) []byte { return dst }
+
+func (t *translated) Done(dst, _ []byte) []byte { return dst }
+
+func (t *translated) Fail(dst []byte, e *event.Error) []byte {
+	return t.Event(dst, &event.Event{Kind: event.Failure, Error: e})
+}
+
+func (t *translated) Again() {
+	if !t.streamed && t.head != nil {
+		t.Encoder = t.newEncoder()
+		t.Start(nil, t.head)
+	}
+}
