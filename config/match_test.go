@@ -39,11 +39,17 @@ func TestMatchDoesNotAllocate(t *testing.T) {
 	}
 }
 
+// A matcher that backtracks over every star never finishes this.
+func TestManyStars(t *testing.T) {
+	glob, text := strings.Repeat("*a", 40)+"b", strings.Repeat("a", 2000)
+	if matchGlob(glob, text, true) || !matchGlob(glob, text+"b", true) {
+		t.Error("wrong match")
+	}
+}
+
 func FuzzGlobAgreesWithRegexp(f *testing.F) {
 	f.Add("*a?c*", "xaécx")
 	f.Add("*??", "é")
-	// A backtracking matcher never finishes this one.
-	f.Add(strings.Repeat("*a", 40)+"b", strings.Repeat("a", 2000))
 	wildcards := strings.NewReplacer(`\\`, `\\`, `\*`, ".*", `\?`, ".")
 	f.Fuzz(func(t *testing.T, glob, s string) {
 		if !utf8.ValidString(glob) || !utf8.ValidString(s) {
