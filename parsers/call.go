@@ -1,0 +1,390 @@
+package parsers
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/toolmend/toolmend/internal/schema"
+)
+
+// A call is the state of the call being read. Its buffers are reused for the turn's next call.
+type call struct {
+	progress
+	out     []byte // argument bytes that have not gone out
+	late    []byte // reasoning that the server sent in the middle of the call
+	json    jsonBody
+	literal literal
+	value   value
+	levels  []level      // the open objects and arrays of a tag format
+	element *schema.Node // the schema of the element just opened, in a nested format
+
+	marking marking
+	list    bool // the call is an element of a list
+	gap     byte // the blank before pos, or 0
+}
+
+// progress is the part of a call that starts from zero each time.
+type progress struct {
+	Call
+	tool     *schema.Tool // nil if the name is not declared
+	phase    phase
+	envelope envelope
+	cause    string // why the call is broken
+}
+
+type phase uint8
+
+const (
+	unnamed phase = iota
+	named
+	begun // its name and first argument byte are read
+	sent  // the sink has had CallStart
+	ended
+)
+
+// marking says how sure the markers make it that a call is meant.
+type marking uint8
+
+const (
+	bare      marking = iota // no markers
+	unwrapped                // a header without its wrapper
+	full
+)
+
+// inCall reports whether a call has begun for good and is not over.
+func (p *Parser) inCall() bool {
+	return p.call != nil && (p.call.phase == begun || p.call.phase == sent) && p.trial.kind == noTrial
+}
+
+// openCall begins to read the markup that t opens.
+func (p *Parser) openCall(t token) bool {
+	switch {
+	case p.trial.kind != noTrial || p.trial.passed:
+	case p.reasoning:
+		p.beginTrial(rehearsal)
+	case p.code.fence > 0:
+		p.beginTrial(fenced)
+	}
+	if p.call == nil {
+		p.call = new(call)
+	}
+	c := p.call
+	c.progress, c.out, c.list, c.marking = progress{}, c.out[:0], false, full
+	p.take(t.size)
+	p.retry = p.pos
+	switch {
+	case t.role == unmarked:
+		c.marking = bare
+	case t.role == header:
+		if !p.wrapped && len(p.family.markers[section]) > 0 {
+			c.marking = unwrapped
+		}
+		return p.takeHeader(t)
+	}
+	return p.next(readHeader)
+}
+
+// take moves past a marker inside a call.
+func (p *Parser) take(size int) {
+	p.pos += size
+	p.call.gap = 0
+}
+
+// callToken returns the marker at pos.
+func (p *Parser) callToken(roles role) token {
+	return p.family.inCall.match(p.rest(), roles, p.final())
+}
+
+// readHeader reads what follows a wrapper: a header, a JSON envelope, or a list of either.
+func readHeader(p *Parser) bool {
+	c, rest := p.call, p.skipBlanks()
+	switch {
+	case len(rest) == 0:
+		return p.starve("it has no name")
+	case rest[0] == '{':
+		p.take(1)
+		c.envelope.open = true
+		return p.next(readMember)
+	}
+	t := p.callToken(header | innerHeader)
+	switch {
+	case t.role == partial:
+		return p.starve("it has no name")
+	case t.role == 0 && rest[0] == '[' && !c.list:
+		p.take(1)
+		c.list = true
+		return true
+	case t.role == 0:
+		return p.reject()
+	case t.role == innerHeader && c.gap == ' ' && !c.list && c.marking == full:
+		c.marking = unwrapped // as in "between <tool_call> and </tool_call>"
+	}
+	p.take(t.size)
+	return p.takeHeader(t)
+}
+
+func (p *Parser) takeHeader(t token) bool {
+	p.call.ID = string(t.detail)
+	if !p.name(p.family.unescaped(t.name)) {
+		return p.reject()
+	}
+	return p.next(readBody)
+}
+
+// name gives the call its name, and reports whether markup with that name is a call.
+func (p *Parser) name(written []byte) bool {
+	c := p.call
+	c.Name = string(bytes.TrimSpace(written))
+	c.tool = p.opts.Tools.Find(c.Name)
+	if p.family.rename != nil && !c.envelope.open {
+		p.family.rename(c, p.opts.Tools)
+	}
+	if c.tool != nil {
+		c.Name = c.tool.Name
+	} else if c.marking != full || p.opts.Scope < AllCalls || !strings.ContainsFunc(c.Name, isNameRune) {
+		return false
+	}
+	c.phase = named
+	return true
+}
+
+func isNameRune(r rune) bool { return r < 0x80 && isAlphanumeric(byte(r)) || r >= 0xC0 && r != '…' }
+
+func (c *call) parameters() *schema.Node {
+	if c.tool == nil {
+		return nil
+	}
+	return c.tool.Parameters
+}
+
+// readBody picks the reader of the arguments by what follows the header.
+func readBody(p *Parser) bool {
+	c, rest := p.call, p.skipBlanks()
+	if len(rest) == 0 {
+		return p.endWithoutBody()
+	}
+	if opens := p.family.literalOpeners; strings.IndexByte(opens, rest[0]) >= 0 {
+		c.literal.reset(p.family.dialect, 0, true)
+		return p.next(readLiteral)
+	}
+	if rest[0] == '{' || rest[0] == '"' {
+		return p.next(readJSONStart)
+	}
+	switch t := p.callToken(bodyOpen | bodyClose | argument | keyless | closers | endOfTurn); {
+	case t.role == partial:
+		return p.starve("it has no arguments")
+	case t.role&(bodyOpen|bodyClose) != 0:
+		p.take(t.size)
+		return true
+	case t.role&(argument|keyless) != 0:
+		c.levels = append(c.levels[:0], level{node: c.parameters(), closer: '}'})
+		c.out = append(c.out, '{')
+		return p.next(p.family.arguments)
+	case t.role&closers != 0 && p.family.literalOpeners != "(", t.role == endOfTurn && c.takesNothing():
+		return p.endEmpty()
+	}
+	return p.reject()
+}
+
+// takesNothing reports whether the header alone is the whole call.
+func (c *call) takesNothing() bool {
+	return c.marking == full && c.tool != nil && !c.tool.Parameters.HasProperties()
+}
+
+func (p *Parser) endWithoutBody() bool {
+	if p.final() && p.call.takesNothing() {
+		return p.endEmpty()
+	}
+	return p.starve("it has no arguments")
+}
+
+func (p *Parser) endEmpty() bool {
+	p.call.out = append(p.call.out, "{}"...)
+	return p.endCall()
+}
+
+// begin says that the markup is a call, so that the input up to pos need not be kept.
+func (p *Parser) begin() {
+	if c := p.call; c.phase < begun {
+		c.phase, c.InReasoning = begun, p.reasoning
+		p.wrapped = p.wrapped || c.marking == full && len(p.family.markers[sectionClose]) > 0
+	}
+	p.release(p.pos)
+}
+
+// release gives up the input before end, once the call is certain.
+func (p *Parser) release(end int) {
+	if p.inCall() {
+		p.from = end
+	}
+}
+
+func (p *Parser) sendArguments() {
+	c := p.call
+	if len(c.out) == 0 || c.phase < begun {
+		return
+	}
+	if p.trial.kind == noTrial {
+		if c.phase == begun {
+			c.phase = sent
+			p.sink.CallStart(c.Call)
+		}
+		p.sink.Arguments(c.out)
+	}
+	c.out = emptied(c.out)
+}
+
+// emptied returns b for reuse, unless it is large.
+func emptied(b []byte) []byte {
+	if cap(b) > maxIdle {
+		return nil
+	}
+	return b[:0]
+}
+
+// endCall sends a call whose arguments are whole.
+func (p *Parser) endCall() bool {
+	c := p.call
+	p.begin()
+	p.sendArguments()
+	c.phase = ended
+	p.drop()
+	if p.trial.kind == noTrial {
+		p.sink.CallEnd()
+		p.called, p.opening, p.code = true, p.opening && c.marking == bare, code{}
+		p.sendLate()
+	} else {
+		p.trial.found, p.code.midLine = true, true
+	}
+	if c.envelope.open {
+		return p.next(readMember)
+	}
+	return p.next(readAfterCall)
+}
+
+func (p *Parser) sendLate() {
+	if late := p.call.late; len(late) > 0 {
+		p.call.late = nil
+		p.sink.Reasoning(late)
+	}
+}
+
+// readAfterCall reads the punctuation after a call's arguments, and a further call that it leads to.
+func readAfterCall(p *Parser) bool {
+	c, rest := p.call, p.skipBlanks()
+	if len(rest) == 0 {
+		return p.end != notEnded && p.leaveCall()
+	}
+	series := c.list || c.envelope.closed
+	switch t := p.callToken(bodyClose); {
+	case t.role == partial && p.end == notEnded:
+		return false
+	case t.role == partial:
+		p.take(len(rest))
+	case t.role == bodyClose:
+		p.take(t.size)
+	case rest[0] == '}':
+		p.take(1)
+	case rest[0] == ']' && c.list:
+		p.take(1)
+		c.list, c.envelope.closed = false, false
+	case series && (rest[0] == ',' || rest[0] == ';'):
+		p.take(1)
+		return p.next(readAfterSeparator)
+	case series && rest[0] == '{':
+		return p.next(readAfterSeparator)
+	default:
+		return p.leaveCall()
+	}
+	p.drop()
+	return true
+}
+
+func readAfterSeparator(p *Parser) bool {
+	rest := p.skipBlanks()
+	switch {
+	case len(rest) == 0 && p.end == notEnded:
+		return false
+	case len(rest) == 0 || rest[0] == ']' && p.call.list:
+		p.drop()
+		return p.next(readAfterCall)
+	}
+	p.call.progress = progress{}
+	return p.next(readHeader)
+}
+
+// leaveCall goes back to what lies between calls.
+func (p *Parser) leaveCall() bool {
+	p.pos = p.retry
+	switch p.trial.kind {
+	case rehearsal:
+		return p.next(readAfterRehearsal)
+	case fenced:
+		return p.next(readFenced)
+	}
+	return p.next(readText)
+}
+
+// starve is what a state inside a call returns when it needs more input. At an ending none comes.
+func (p *Parser) starve(cause string) bool {
+	c := p.call
+	switch {
+	case p.end == notEnded:
+		return false
+	case p.end != cutOff:
+	case p.trial.kind == rehearsal && p.trial.found && p.code.fence == 0:
+		c.out = c.out[:0]
+		return p.pass()
+	case p.trial.kind == noTrial && c.marking != bare &&
+		(c.phase == named && c.tool != nil || bytes.Contains(p.in[p.from-p.base:], []byte(deepSeekBar))):
+		return p.next(readBroken)
+	}
+	p.pos += len(p.rest())
+	return p.fail(cause)
+}
+
+// fail ends a malformed call: it is text if it has not begun.
+func (p *Parser) fail(cause string) bool {
+	if p.inCall() {
+		p.call.cause = cause
+		return p.next(readBroken)
+	}
+	p.call.phase, p.call.out = unnamed, p.call.out[:0]
+	return p.reject()
+}
+
+// readBroken passes over the rest of the turn. Whether the call was broken or cut shows only at its end.
+func readBroken(p *Parser) bool {
+	p.pos += len(p.rest())
+	p.from = p.pos
+	if p.end == notEnded {
+		return false
+	}
+	p.sendArguments()
+	p.sendLate()
+	if p.end != cutOff {
+		p.err = fmt.Errorf("%w: %s", ErrBrokenCall, p.call.cause)
+	}
+	return false
+}
+
+// followsValue lists the markers that show a finished value to be the call's last.
+const followsValue = closers | openers | bodyClose | thinkClose | toText | endOfTurn
+
+// endsHere returns 0 if the call's markup ends at pos: a marker from outside the arguments follows, or nothing.
+// Otherwise it returns needMore or mismatch.
+func (p *Parser) endsHere() int {
+	switch t := p.callToken(followsValue); {
+	case t.role == partial:
+		return needMore
+	case t.role != 0:
+		return 0
+	case p.final() && p.family.inCall.match(p.rest(), closers, false).role == partial:
+		p.pos += len(p.rest()) // half a closer
+		return 0
+	case p.final() && len(p.rest()) == 0:
+		return 0
+	}
+	return mismatch
+}

@@ -1,0 +1,322 @@
+package parsers
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/toolmend/toolmend/internal/jsonx"
+)
+
+// A role is what a marker means. Roles are bits, so that a state can name the set it listens for.
+type role uint32
+
+const (
+	section      role = 1 << iota // the outer wrapper of calls
+	header                        // names a call, and may also stand without the wrapper
+	innerHeader                   // names a call, but only inside the wrapper
+	unmarked                      // where a call without markers may begin the answer
+	bodyOpen                      // stands before a call's JSON
+	bodyClose                     // stands after a call's JSON
+	argument                      // gives a key and opens its raw value
+	keyless                       // opens a raw value whose key only its closer gives
+	valueClose                    // ends a raw value, if the right thing follows
+	valueNext                     // punctuation that may follow a value's closer
+	bracketClose                  // the brackets and the call's closer after a string that lacks its own
+	callClose                     // ends a call
+	sectionClose                  // ends the wrapper
+	thinkOpen                     // opens reasoning, unless text stands before it
+	thinkClose                    // closes reasoning
+	toReasoning                   // framing after which reasoning follows, wherever it stands
+	toText                        // framing after which text follows, wherever it stands
+	message                       // a Harmony header, which says itself what follows
+	endOfTurn                     // dropped if it is the last thing in the turn
+	partial                       // no marker's role: more input is needed to tell
+
+	openers = section | header
+	closers = callClose | sectionClose
+	framing = toReasoning | toText | message
+)
+
+// Bounds on one marker. An unfinished marker is matched anew with every chunk, so these keep the cost linear.
+const (
+	maxGap     = 64
+	maxCapture = 512
+)
+
+// A marker is a compiled pattern. In a pattern every byte stands for itself, except these:
+//
+//	space  any blanks, or none
+//	%      a name: one word
+//	*      a name or key: quoted text, or the text of one line up to what follows in the pattern
+//	&      a detail (an id, a type): quoted text or one word
+//	#      a few words and tokens, up to what follows in the pattern
+//	^      the marker ends here; the rest must follow but is not part of it
+//	$      the end of the turn
+type marker struct {
+	role  role
+	parts []part
+}
+
+type part struct {
+	op   byte   // one of the pattern's special bytes, or 0 for a literal
+	text string // the literal, or the next literal after a special byte
+}
+
+const patternOps = " %*&#^$"
+
+func compile(r role, pattern string) marker {
+	m := marker{role: r}
+	for pattern != "" {
+		literal := strings.TrimLeft(pattern, patternOps)
+		ops := pattern[:len(pattern)-len(literal)]
+		if end := strings.IndexAny(literal, patternOps); end >= 0 {
+			literal = literal[:end]
+		}
+		for _, op := range []byte(ops) {
+			m.parts = append(m.parts, part{op, literal})
+		}
+		if literal != "" {
+			m.parts = append(m.parts, part{0, literal})
+		}
+		pattern = pattern[len(ops)+len(literal):]
+	}
+	return m
+}
+
+// A token is a marker found in the input. Its slices are valid until the parser's step ends.
+type token struct {
+	role         role // 0 if there is no marker
+	size         int
+	name, detail []byte
+}
+
+// match fills t and returns the marker's role if in begins with the marker, partial if it may, and 0 if not.
+// final says that no input follows.
+func (m *marker) match(in []byte, final bool, t *token) role {
+	var name, detail []byte
+	at, size := 0, -1
+	for i := range m.parts {
+		part, rest, n := &m.parts[i], in[at:], 0
+		switch part.op {
+		case 0:
+			n = literalSize(rest, part.text)
+		case ' ':
+			n = gap(rest)
+		case '^':
+			size = at
+		case '$':
+			n = endSize(rest, final)
+		case '&':
+			detail, n = capture(rest, part, final)
+		default:
+			name, n = capture(rest, part, final)
+		}
+		if n == needMore && !final {
+			return partial
+		}
+		if n < 0 {
+			return 0
+		}
+		at += n
+	}
+	if size < 0 {
+		size = at
+	}
+	t.size, t.name, t.detail = size, name, detail
+	return m.role
+}
+
+// What the size of a part is when the input does not hold it.
+const (
+	mismatch = -1
+	needMore = -2
+)
+
+func literalSize(in []byte, literal string) int {
+	for i := range len(literal) {
+		if i == len(in) {
+			return needMore
+		}
+		if in[i] != literal[i] {
+			return mismatch
+		}
+	}
+	return len(literal)
+}
+
+// gap counts the blanks that begin in, up to maxGap.
+func gap(in []byte) (n int) {
+	for n < len(in) && n < maxGap && jsonx.IsBlank(in[n]) {
+		n++
+	}
+	return n
+}
+
+func endSize(in []byte, final bool) int {
+	switch {
+	case len(in) > 0:
+		return mismatch
+	case final:
+		return 0
+	}
+	return needMore
+}
+
+// A byteSet is a set of bytes.
+type byteSet [256]bool
+
+func setOf(members string) (s byteSet) {
+	for _, c := range []byte(members) {
+		s[c] = true
+	}
+	return s
+}
+
+var (
+	endsWord = setOf(" \t\r\n<>{}()[]\"'`,;=\\")
+	endsLine = setOf("\r\n<")
+)
+
+func capture(in []byte, p *part, final bool) (text []byte, size int) {
+	in = in[:min(len(in), maxCapture)]
+	switch {
+	case p.op == '#':
+		size = wordsSize(in, p.text)
+	case p.op != '%' && len(in) > 0 && (in[0] == '"' || in[0] == '\''):
+		if size = quotedSize(in); size > 0 {
+			return in[1 : size-1], size
+		}
+	case p.op == '*' && endsWord[p.text[0]]:
+		size = runSize(in, &endsLine, p.text[0], final)
+	default:
+		size = runSize(in, &endsWord, ' ', final)
+	}
+	if size > 0 {
+		return bytes.TrimSpace(in[:size]), size
+	}
+	if size == needMore && len(in) < maxCapture {
+		return nil, needMore
+	}
+	return nil, mismatch
+}
+
+func quotedSize(in []byte) int {
+	for i := 1; i < len(in); i++ {
+		if in[i] == in[0] {
+			return i + 1
+		}
+		if in[i] == '\n' && gap(in[i+1:]) == 0 && i+1 < len(in) && in[i+1] != in[0] {
+			return mismatch
+		}
+	}
+	return needMore
+}
+
+// runSize measures a name up to stop or a byte in ends. A token such as <|channel|> inside it is debris that
+// belongs to the name.
+func runSize(in []byte, ends *byteSet, stop byte, final bool) int {
+	for n := 0; n < len(in); n++ {
+		if c := in[n]; !ends[c] && c != stop {
+			continue
+		}
+		debris := debrisSize(in[n:])
+		if debris == needMore && !final {
+			return needMore
+		}
+		if n == 0 || debris < 0 {
+			return n
+		}
+		n += debris - 1
+	}
+	if final && len(in) < maxCapture {
+		return len(in)
+	}
+	return needMore
+}
+
+// debrisSize measures a one-word token. Markers that follow names are <|sep|> or have several words.
+func debrisSize(in []byte) int {
+	n := literalSize(in, "<|")
+	if n < 0 {
+		return n
+	}
+	for n < len(in) && 'a' <= in[n] && in[n] <= 'z' {
+		n++
+	}
+	end := literalSize(in[n:], "|>")
+	switch {
+	case end < 0:
+		return end
+	case string(in[2:n]) == "sep":
+		return mismatch
+	}
+	return n + end
+}
+
+// wordsSize measures the text before end, which is prose if it has many words or a backtick.
+func wordsSize(in []byte, end string) int {
+	const maxWords = 8
+	words := 0
+	for n, c := range in {
+		if c == end[0] && literalSize(in[n:], end) > 0 {
+			return n
+		}
+		if n > 0 && jsonx.IsBlank(in[n-1]) && !jsonx.IsBlank(c) && c != '<' {
+			words++
+		}
+		if c == '`' || words > maxWords {
+			return mismatch
+		}
+	}
+	return needMore
+}
+
+// A table is an ordered list of markers: the first that fits the input wins.
+type table struct {
+	markers       []marker
+	first, second byteSet // the bytes with which a marker can begin, and go on
+}
+
+func newTable(patterns spelling, roles ...role) *table {
+	t := new(table)
+	for _, r := range roles {
+		for _, pattern := range patterns[r] {
+			t.add(compile(r, pattern))
+		}
+	}
+	return t
+}
+
+func (t *table) add(m marker) {
+	t.markers = append(t.markers, m)
+	head := ""
+	if m.parts[0].op == 0 {
+		head = m.parts[0].text
+	}
+	for c := range 256 {
+		t.first[c] = t.first[c] || len(head) < 1 || head[0] == byte(c)
+		t.second[c] = t.second[c] || len(head) < 2 || head[1] == byte(c)
+	}
+}
+
+// skip counts the leading bytes of in at which no marker begins.
+func (t *table) skip(in []byte) int {
+	for i, c := range in {
+		if t.first[c] && (i+1 == len(in) || t.second[in[i+1]]) {
+			return i
+		}
+	}
+	return len(in)
+}
+
+// match returns the marker, of one of the roles, with which in begins.
+func (t *table) match(in []byte, roles role, final bool) (found token) {
+	for i := range t.markers {
+		if m := &t.markers[i]; m.role&roles != 0 {
+			if found.role = m.match(in, final, &found); found.role != 0 {
+				break
+			}
+		}
+	}
+	return found
+}

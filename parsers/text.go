@@ -1,0 +1,328 @@
+package parsers
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/toolmend/toolmend/internal/jsonx"
+)
+
+// readText reads the text or reasoning between markup.
+func readText(p *Parser) bool {
+	if p.fresh {
+		return readFresh(p)
+	}
+	for {
+		rest := p.rest()
+		n := p.family.inText.skip(rest)
+		p.pos += n
+		if n == len(rest) {
+			p.emit()
+			return false
+		}
+		if p.family.inText.match(rest[n:], ^role(0), false).role != 0 {
+			p.emit()
+			return p.readMarker()
+		}
+		p.pos++
+	}
+}
+
+// readFresh reads up to the first text after markup. The blanks there are content only if text follows.
+func readFresh(p *Parser) bool {
+	rest := p.skipBlanks()
+	healthy := p.served && p.opts.Scope <= LeakedCalls
+	if !p.marked && (healthy || len(rest) == 0 && p.end != notEnded) {
+		p.send()
+	}
+	if len(rest) > 0 {
+		return p.readMarker()
+	}
+	if p.end != notEnded {
+		p.from = p.pos
+	}
+	return false
+}
+
+// listening returns the roles that a marker can have at pos.
+func (p *Parser) listening() role {
+	if p.answer {
+		return endOfTurn | toText
+	}
+	roles := endOfTurn | framing
+	if p.fresh && (p.opening || p.reasoning || p.opts.Scope >= AllCalls) {
+		roles |= thinkOpen
+	}
+	if p.fresh || p.reasoning && !p.split || p.secondCloser() {
+		roles |= thinkClose
+	}
+	if p.opts.Scope != NoCalls && p.code.span == 0 && p.pos >= p.quiet {
+		roles |= openers
+	}
+	if p.code.spilled {
+		roles &^= header
+	}
+	switch {
+	case p.called && p.fresh:
+		roles |= closers | valueClose
+	case p.called && p.wrapped && p.code.span == 0 && p.code.fence == 0:
+		roles |= sectionClose
+	}
+	return roles
+}
+
+// secondCloser reports whether a reasoning closer here could be one that GLM repeats before its first call.
+func (p *Parser) secondCloser() bool {
+	return !p.reasoning && (p.marked || p.served) && !p.called && p.opts.Scope != NoCalls && p.code.span == 0 && p.code.fence == 0
+}
+
+// readMarker acts on the marker at pos, or moves past one byte if there is none.
+func (p *Parser) readMarker() bool {
+	rest := p.rest()
+	if rest[0] != '`' && rest[0] != '~' {
+		p.code.settle(rest[0])
+	}
+	roles := p.listening()
+	if p.end == cutOff && p.isCutMarker(roles) {
+		p.pos += len(rest)
+		p.drop()
+		return true
+	}
+	t := p.textToken(roles)
+	if t.role == 0 && p.fresh && p.opening && !p.split {
+		t = p.openingToken()
+	}
+	switch t.role {
+	case partial:
+		return false
+	case 0:
+		p.pos++
+		p.fresh, p.opening = false, p.opening && p.reasoning
+		return true
+	}
+	return p.takeMarker(t, roles)
+}
+
+func (p *Parser) textToken(roles role) token {
+	return p.classify(p.family.inText.match(p.rest(), roles, p.end != notEnded))
+}
+
+// isCutMarker reports whether the rest of a cut turn is the beginning of a marker that cannot be prose.
+func (p *Parser) isCutMarker(roles role) bool {
+	rest, markers := p.rest(), p.family.inText
+	if markers.match(rest, roles, false).role != partial {
+		return false
+	}
+	return bytes.Contains(rest, []byte(deepSeekBar)) ||
+		p.called && p.fresh && markers.match(rest, closers|toText, false).role == partial ||
+		p.marked && p.fresh && markers.match(rest, message, false).role == partial
+}
+
+// openingToken reads what has a meaning only at the start of the answer.
+func (p *Parser) openingToken() token {
+	rest, scope := p.rest(), p.opts.Scope
+	if p.opts.Structured && (rest[0] == '{' || rest[0] == '[') && (!p.reasoning || !p.marked) {
+		p.reasoning, p.answer = false, true
+	}
+	switch {
+	case scope == ForcedCalls && !p.reasoning && (rest[0] == '{' || rest[0] == '['):
+		return token{role: unmarked}
+	case p.answer:
+		return token{}
+	}
+	var roles role
+	if !p.marked && !p.served && (p.reasoning || scope >= AllCalls) {
+		roles = thinkOpen
+	}
+	if !p.reasoning && scope >= AllCalls {
+		roles |= unmarked | section | framing
+	}
+	if !p.reasoning && scope == LeakedCalls {
+		roles |= section | message
+	}
+	t := p.family.atOpening.match(rest, roles, p.end != notEnded)
+	if scope == LeakedCalls && t.role != 0 && !p.mayLeak(rest) {
+		return token{}
+	}
+	return p.classify(t)
+}
+
+// mayLeak reports whether content that a server has parsed begins like the header of a call to a declared tool.
+func (p *Parser) mayLeak(rest []byte) bool {
+	n := 0
+	for n < len(rest) && !endsWord[rest[n]] {
+		n++
+	}
+	if p.family.atOpening.match(rest, section, false).role == 0 {
+		return literalSize(rest, harmonyRecipient) != mismatch
+	}
+	return p.opts.Tools.HasPrefix(string(rest[:n]))
+}
+
+func (p *Parser) takeMarker(t token, roles role) bool {
+	switch {
+	case t.role == endOfTurn || t.role == toText && p.answer:
+		p.pos += t.size
+		return p.next(readLastTokens)
+	case t.role == unmarked, t.role&openers&roles != 0:
+		return p.openCall(t)
+	case t.role&(closers|valueClose) != 0:
+		p.wrapped = p.wrapped && t.role != sectionClose
+		p.pos += t.size
+		p.drop()
+		return true
+	case t.role == header:
+		return p.takeAsText(t)
+	}
+	return p.takeFraming(t)
+}
+
+func (p *Parser) takeAsText(t token) bool {
+	p.pos += t.size
+	p.emit()
+	return true
+}
+
+// takeFraming acts on a marker that opens or closes reasoning.
+func (p *Parser) takeFraming(t token) bool {
+	after := p.rest()[t.size:]
+	verdict := 0
+	switch {
+	case p.code.span > 0:
+		verdict = p.unquoted(after)
+	case p.code.fence > 0 && !p.reasoning && !p.trial.passed:
+		p.beginTrial(fenced)
+		p.trial.found = true
+		return p.next(readFenced)
+	case t.role == thinkClose && !p.reasoning && !p.fresh:
+		verdict = p.opensCall(after)
+	}
+	switch {
+	case verdict == needMore && p.end == notEnded:
+		return false
+	case verdict == mismatch:
+		return p.takeAsText(t)
+	}
+	p.pos += t.size
+	p.drop()
+	p.enter(t.role&(thinkOpen|toReasoning) != 0)
+	return true
+}
+
+// unquoted returns mismatch if the open span closes around a marker, given what follows the marker. A stray
+// backtick must not hide the end of the reasoning, so there the span has to hold the marker alone.
+func (p *Parser) unquoted(after []byte) int {
+	reach := maxCapture
+	if p.reasoning {
+		if p.code.last != '`' {
+			return 0
+		}
+		reach = 1
+	}
+	i := bytes.IndexAny(after[:min(len(after), reach)], "`\n")
+	switch {
+	case i < 0 && len(after) < reach:
+		return needMore
+	case i >= 0 && after[i] == '`':
+		return mismatch
+	}
+	return 0
+}
+
+// opensCall returns mismatch unless a wrapper follows.
+func (p *Parser) opensCall(after []byte) int {
+	switch p.family.inText.match(after[gap(after):], section, p.end != notEnded).role {
+	case partial:
+		return needMore
+	case 0:
+		return mismatch
+	}
+	return 0
+}
+
+// readLastTokens follows an end-of-turn token, which is text if the turn goes on.
+func readLastTokens(p *Parser) bool {
+	rest := p.skipBlanks()
+	t := p.family.inText.match(rest, endOfTurn|toText, p.end != notEnded)
+	switch {
+	case t.role == partial:
+		return false
+	case t.role != 0:
+		p.pos += t.size
+		return true
+	case len(rest) == 0 && (p.end == stopped || p.end == cutOff):
+		p.drop()
+	default:
+		p.emit()
+	}
+	return p.next(readText)
+}
+
+// enter begins a stretch of reasoning or of text.
+func (p *Parser) enter(reasoning bool) {
+	p.reasoning, p.fresh, p.code = reasoning, true, code{}
+}
+
+// drop takes everything up to pos as markup. During a trial that is not certain yet, and the bytes stay.
+func (p *Parser) drop() {
+	if p.retry = p.pos; p.trial.kind == noTrial {
+		p.from, p.marked, p.fresh = p.pos, true, true
+	}
+}
+
+// emit takes everything up to pos as text.
+func (p *Parser) emit() {
+	if p.pos > p.from {
+		p.fresh, p.opening = false, p.opening && p.reasoning
+		p.send()
+	}
+}
+
+func (p *Parser) send() {
+	text := p.between(p.from, p.pos)
+	p.from = p.pos
+	p.code.read(text)
+	switch {
+	case len(text) == 0:
+	case p.reasoning:
+		p.sink.Reasoning(text)
+	default:
+		p.sink.Text(text)
+	}
+}
+
+func isBlank(text []byte) bool {
+	for _, c := range text {
+		if !jsonx.IsBlank(c) {
+			return false
+		}
+	}
+	return true
+}
+
+const harmonyRecipient = "to=functions."
+
+// classify gives a Harmony header the role that its recipient and channel call for. A built-in tool that the
+// request does not declare makes no call: what is addressed to it goes by its channel.
+func (p *Parser) classify(t token) token {
+	if t.role != message {
+		return t
+	}
+	words := strings.FieldsFunc(string(p.rest()[:t.size]), func(r rune) bool { return strings.ContainsRune(" \t\r\n<|>", r) })
+	t.role = 0
+	for _, word := range words {
+		name, addressed := strings.CutPrefix(word, "to=")
+		function, isFunction := strings.CutPrefix(word, harmonyRecipient)
+		switch {
+		case isFunction:
+			return token{role: header, size: t.size, name: []byte(function)}
+		case addressed && p.opts.Tools.Find(name) != nil:
+			return token{role: header, size: t.size, name: []byte(name)}
+		case strings.HasPrefix(word, "analysis"):
+			t.role = toReasoning
+		case strings.HasPrefix(word, "final"), strings.HasPrefix(word, "comment"), word == "assistant":
+			t.role = toText
+		}
+	}
+	return t
+}

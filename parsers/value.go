@@ -1,0 +1,331 @@
+package parsers
+
+import (
+	"bytes"
+
+	"github.com/toolmend/toolmend/internal/jsonx"
+	"github.com/toolmend/toolmend/internal/schema"
+)
+
+// A value is a raw value that is being read. Nothing in it is escaped, so a marker ends it only if the right
+// thing follows.
+type value struct {
+	kind    valueKind
+	types   schema.Types
+	key     []byte
+	start   int    // the first byte that has not gone out
+	end     int    // where the value ends if the marker that is being tried ends it
+	probed  int    // how far the literal reader has read
+	typed   []byte // what it has made of that
+	closed  bool   // the marker that is being tried is the value's own closer
+	lined   bool   // the call's tags stand on lines of their own
+	newline string // how those lines end
+	last    byte   // the byte before start
+}
+
+type valueKind uint8
+
+const (
+	stringValue  valueKind = iota // goes out as it comes
+	nullOrString                  // is held while it may be null
+	literalValue                  // is held while it may be JSON or a Python literal
+	wrapperValue                  // a literalValue that may hold all the arguments, so its key waits too
+	keylessValue                  // is held until its closer gives the key
+)
+
+// openValue begins a raw value at pos.
+func (p *Parser) openValue(kind valueKind, types schema.Types) {
+	c := p.call
+	v := &c.value
+	*v = value{kind: kind, types: types, key: v.key, typed: emptied(v.typed), start: p.pos, probed: p.pos, newline: "\n", last: '>'}
+	switch kind {
+	case stringValue:
+		c.out = append(c.out, '"')
+	case literalValue:
+		c.literal.reset(python, len(c.levels), false)
+	case wrapperValue:
+		c.literal.reset(python, 1, false)
+	}
+}
+
+// kindOf says how to read a value that may have these types. A union with string keeps its text.
+func kindOf(types schema.Types) valueKind {
+	switch {
+	case types&schema.String == 0:
+		return literalValue
+	case types&schema.Null != 0:
+		return nullOrString
+	}
+	return stringValue
+}
+
+var paddings = newTable(spelling{bodyOpen: {"\n", "\r\n"}}, bodyOpen)
+
+// readPadding removes the line end that a template puts before a value.
+func readPadding(p *Parser) bool {
+	t := paddings.match(p.rest(), bodyOpen, p.final())
+	if t.role == partial {
+		return p.starve("a value is still open")
+	}
+	v := &p.call.value
+	if p.pos += t.size; t.size == len("\r\n") {
+		v.newline = "\r\n"
+	}
+	if v.start, v.probed, v.lined = p.pos, p.pos, true; t.size > 0 {
+		v.last = '\n'
+	}
+	return p.next(readValue)
+}
+
+func readValue(p *Parser) bool {
+	markers := p.family.inValue
+	for {
+		rest := p.rest()
+		n := markers.skip(rest)
+		if p.pos += n; n == len(rest) {
+			break
+		}
+		t := p.valueToken(rest[n:])
+		if t.role == partial {
+			break
+		}
+		if t.role != 0 {
+			return p.tryValueEnd(t)
+		}
+		p.pos++
+	}
+	p.sendValue(p.withoutNewline(p.pos, true))
+	return p.err == nil && p.starve("a value is still open")
+}
+
+// valueToken returns the marker at pos if it may end the value.
+func (p *Parser) valueToken(rest []byte) token {
+	markers, v := p.family.inValue, &p.call.value
+	roles := valueClose | argument | bracketClose | closers
+	if p.trial.kind != noTrial {
+		roles |= section
+	}
+	t := markers.match(rest, roles, p.final())
+	if t.role == valueClose && t.name != nil && v.kind != keylessValue && !bytes.Equal(t.name, v.key) {
+		t = markers.match(rest, closers, p.final())
+	}
+	switch {
+	case t.role == argument && !p.startsArgument(t.name),
+		t.role == bracketClose && !p.call.literal.closedBy(rest[:t.size], p.lastValueByte()):
+		t.role = 0
+	case t.role == section:
+		t.role = p.startsCall(rest[t.size:])
+	}
+	return t
+}
+
+func (p *Parser) lastValueByte() byte {
+	if v := &p.call.value; p.pos == v.start {
+		return v.last
+	}
+	return p.in[p.pos-p.base-1]
+}
+
+// startsArgument reports whether an argument's opener inside a value means that the value lacks its closer.
+// It has to give a key that the call still lacks, and must not stand in a sentence.
+func (p *Parser) startsArgument(key []byte) bool {
+	parent, before := p.call.parent(), p.lastValueByte()
+	key = p.family.unescaped(key)
+	switch {
+	case p.call.value.kind == keylessValue || parent.has(key):
+		return false
+	case !parent.node.HasProperties():
+		return before == '\n'
+	}
+	return parent.node.Declares(key) && before != ' ' && before != '`' && before != '"' && before != '\''
+}
+
+// startsCall returns section if the header of a declared tool follows a wrapper inside a value. During a trial
+// that means that the model broke off an example, and the value would swallow the real call.
+func (p *Parser) startsCall(after []byte) role {
+	t := p.family.inCall.match(after[gap(after):], header|innerHeader, p.final())
+	switch {
+	case t.role == partial:
+		return partial
+	case t.role != 0 && p.opts.Tools.Find(string(t.name)) != nil:
+		return section
+	}
+	return 0
+}
+
+func (p *Parser) tryValueEnd(t token) bool {
+	v := &p.call.value
+	if t.role == section {
+		return p.fail("a value is still open")
+	}
+	if v.end, v.closed = p.pos, t.role == valueClose; !v.closed || p.family.padded {
+		v.end = p.withoutNewline(p.pos, false)
+	}
+	if t.role == argument {
+		p.call.gap = p.lastValueByte()
+		return p.endValue(false)
+	}
+	p.sendValue(v.end)
+	p.take(t.size)
+	if v.kind == keylessValue && v.closed {
+		return p.takeLateKey(t.name)
+	}
+	if v.closed {
+		return p.next(readAfterCloser)
+	}
+	return p.next(readLastClosers)
+}
+
+// withoutNewline returns end, or the place before a line end there that is layout if the value ends.
+// With half set, the first byte of such a line end counts too.
+func (p *Parser) withoutNewline(end int, half bool) int {
+	v := &p.call.value
+	if !v.lined {
+		return end
+	}
+	text := p.between(v.start, end)
+	switch n := len(text); {
+	case n >= 2 && string(text[n-2:]) == v.newline:
+		return end - 2
+	case n >= 1 && (text[n-1] == '\n' || half && text[n-1] == v.newline[0]):
+		return end - 1
+	}
+	return end
+}
+
+// readAfterCloser accepts a value's closer if another argument follows, or the call's end.
+func readAfterCloser(p *Parser) bool {
+	p.skipBlanks()
+	roles := argument | valueNext | closers | openers | thinkClose | toText | endOfTurn
+	if len(p.call.levels) > 1 {
+		roles |= valueClose
+	}
+	switch t := p.callToken(roles); {
+	case t.role == partial:
+		return p.starve("a value is still open")
+	case t.role&(thinkClose|toText|endOfTurn) != 0 && p.trial.kind != rehearsal:
+		return p.next(readLastClosers)
+	case t.role != 0:
+		return p.endValue(t.role != argument)
+	case p.endsHere() == 0 && len(p.rest()) == 0:
+		return p.endValue(true)
+	}
+	return p.next(readValue)
+}
+
+// readLastClosers ends the value if nothing but blanks and closers follow, to the end of the turn.
+func readLastClosers(p *Parser) bool {
+	rest := p.skipBlanks()
+	switch t := p.callToken(closers | thinkClose | toText | endOfTurn); {
+	case len(rest) == 0 && p.final():
+		return p.endValue(true)
+	case t.role == partial:
+		return p.starve("a value is still open")
+	case t.role == 0 || p.family.inValue.match(rest, valueClose, p.final()).role == valueClose && p.call.value.closed:
+		return p.next(readValue)
+	default:
+		p.take(t.size)
+		return true
+	}
+}
+
+// sendValue passes on the value up to end, as far as its type is known.
+func (p *Parser) sendValue(end int) {
+	c := p.call
+	v := &c.value
+	if v.kind != stringValue && !p.turnsString(end, false) || end <= v.start {
+		return
+	}
+	text := p.between(v.start, end)
+	c.out = jsonx.AppendEscaped(c.out, text)
+	v.start, v.last = end, text[len(text)-1]
+	p.release(end)
+}
+
+// turnsString opens a string if the held value up to end can be nothing else. last says that it is whole.
+func (p *Parser) turnsString(end int, last bool) bool {
+	c := p.call
+	v := &c.value
+	switch v.kind {
+	case keylessValue:
+		return false
+	case nullOrString:
+		if p.family.mayBeNull(p.between(v.start, max(v.start, end)), last) {
+			return false
+		}
+	default:
+		if p.probe(end, last) {
+			return false
+		}
+	}
+	if v.kind == wrapperValue {
+		c.appendKey(v.key)
+	}
+	v.kind, v.typed, c.out = stringValue, emptied(v.typed), append(c.out, '"')
+	return true
+}
+
+func (f *Family) mayBeNull(text []byte, whole bool) bool {
+	for _, null := range [...]string{"null", f.null} {
+		if n := literalSize(text, null); null != "" && (n == len(text) || n == needMore && !whole) {
+			return true
+		}
+	}
+	return false
+}
+
+// probe reads the value up to end as a literal, and reports whether it still is one.
+func (p *Parser) probe(end int, last bool) bool {
+	v, l := &p.call.value, &p.call.literal
+	typed, n, result := l.read(v.typed, p.between(v.probed, max(v.probed, end)), last)
+	v.typed, v.probed = typed, v.probed+n
+	if result == tooDeep {
+		p.err = errTooDeep
+		return true
+	}
+	return result == finished || result == unfinished && !last
+}
+
+// endValue sends what is left of the value. last says that no argument follows.
+func (p *Parser) endValue(last bool) bool {
+	c := p.call
+	v := &c.value
+	if v.kind == keylessValue {
+		return p.fail("a value has no key")
+	}
+	empty := emptyContainer(v.types)
+	switch {
+	case v.kind == literalValue && empty != "" && p.family.nested && isBlank(p.between(v.start, v.end)):
+		c.out = append(c.out, empty...)
+	case v.kind == stringValue || p.turnsString(v.end, true):
+		p.sendValue(v.end)
+		c.out = append(c.out, '"')
+	case p.err != nil:
+		return false
+	case v.kind == nullOrString:
+		c.out = append(c.out, "null"...)
+	case v.kind == wrapperValue && last && v.typed[0] == '{':
+		c.out = append(c.out, v.typed[1:len(v.typed)-1]...)
+	case v.kind == wrapperValue:
+		c.appendKey(v.key)
+		fallthrough
+	default:
+		c.out = append(c.out, v.typed...)
+	}
+	v.typed = emptied(v.typed)
+	p.release(p.pos)
+	return p.next(p.family.arguments)
+}
+
+// emptyContainer returns the empty value of a type that holds others, or "".
+func emptyContainer(types schema.Types) string {
+	switch {
+	case types&schema.String != 0:
+		return ""
+	case types&schema.Array != 0:
+		return "[]"
+	case types&schema.Object != 0:
+		return "{}"
+	}
+	return ""
+}
