@@ -35,8 +35,9 @@ type Request struct {
 	ResponseFormat json.RawMessage `json:"response_format,omitempty"`
 	TemplateKwargs json.RawMessage `json:"chat_template_kwargs,omitempty"`
 
-	SkipSpecialTokens          *bool `json:"skip_special_tokens,omitempty"`
-	SpacesBetweenSpecialTokens *bool `json:"spaces_between_special_tokens,omitempty"`
+	Temperature                *float64 `json:"temperature,omitempty"`
+	SkipSpecialTokens          *bool    `json:"skip_special_tokens,omitempty"`
+	SpacesBetweenSpecialTokens *bool    `json:"spaces_between_special_tokens,omitempty"`
 }
 
 // An Error is a failure that the server reported, as a status or in a stream.
@@ -76,15 +77,14 @@ func (c *Client) Chat(ctx context.Context, r Request) (Turn, error) {
 	return readWhole(io.LimitReader(resp.Body, maxBody))
 }
 
-// Get returns the body and headers of a path.
-func (c *Client) Get(ctx context.Context, path string) ([]byte, http.Header, error) {
+// Get returns the body of a path.
+func (c *Client) Get(ctx context.Context, path string) ([]byte, error) {
 	resp, err := c.do(ctx, http.MethodGet, path, nil)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxBody))
-	return body, resp.Header, err
+	return io.ReadAll(io.LimitReader(resp.Body, maxBody))
 }
 
 // do turns any status but 200 into an *Error.

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/toolmend/toolmend/internal/naive"
 )
 
 // A Model gives the raw text that follows a request's prompt, without the end-of-turn token. It may be called
@@ -21,6 +23,15 @@ type Turn struct {
 // A Call is a tool's name and a JSON object.
 type Call struct {
 	Name, Arguments string
+}
+
+// Assembled is the turn as a client should end up with it.
+func (t Turn) Assembled() naive.Turn {
+	turn := naive.Turn{Reasoning: t.Reasoning, Text: t.Text}
+	for _, c := range t.Calls {
+		turn.Calls = append(turn.Calls, naive.Call{Name: c.Name, Arguments: c.Arguments})
+	}
+	return turn
 }
 
 // Raw is a model that always writes this text.

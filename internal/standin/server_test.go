@@ -33,15 +33,6 @@ var (
 
 func calls(c ...standin.Call) standin.Turn { return standin.Turn{Reasoning: "Tides first.", Calls: c} }
 
-// meant is the turn that a client should end up with.
-func meant(t standin.Turn) naive.Turn {
-	want := naive.Turn{Text: t.Text}
-	for _, c := range t.Calls {
-		want.Calls = append(want.Calls, naive.Call{Name: c.Name, Arguments: c.Arguments})
-	}
-	return want
-}
-
 // inProcess serves a client's requests without a socket.
 type inProcess struct{ http.Handler }
 
@@ -75,7 +66,7 @@ func TestWholeAnswersAndSoundStreamsAreRight(t *testing.T) {
 				}
 				o := standin.Options{Kind: kind, Format: format, Reply: standin.Say(turn), ToolParser: true, ReasoningParser: true, TokensPerStep: step}
 				got, err := ask(t, o, naive.Request{Tools: json.RawMessage(tools), Stream: step > 0})
-				if err != nil || !got.Same(meant(turn)) || got.Finish != "tool_calls" {
+				if err != nil || !got.Same(turn.Assembled()) || got.Finish != "tool_calls" {
 					t.Errorf("%s, %s, step %d: got %+v, %v", kind, format.ID, step, got, err)
 				}
 			}
