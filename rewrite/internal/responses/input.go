@@ -57,6 +57,7 @@ func (r *reader) readMessage(message translate.Value) {
 	case "system", "developer":
 		r.chat.System(parts(content, false))
 	case "assistant":
+		r.chat.Paragraph()
 		for _, p := range parts(content, false) {
 			r.chat.Assistant(p.Text)
 		}

@@ -34,12 +34,13 @@ const (
 )
 
 type message struct {
-	role      role
-	parts     []Part
-	reasoning []Part
-	calls     []Call
-	results   []message // the tool messages that answer calls
-	callID    string    // the call that a tool message answers
+	role       role
+	parts      []Part
+	reasoning  []Part
+	calls      []Call
+	endsInText bool
+	results    []message // the tool messages that answer calls
+	callID     string    // the call that a tool message answers
 }
 
 // A conversation puts what a client said into the order that chat templates expect.
@@ -81,21 +82,28 @@ func (c *conversation) User(parts []Part) {
 // Assistant adds text to the assistant's turn. Adjacent text, reasoning and calls make one message.
 func (c *conversation) Assistant(text Text) {
 	m := c.turn()
-	m.parts = append(m.parts, Part{Text: text})
+	m.parts, m.endsInText = append(m.parts, Part{Text: text}), len(text) > 0
+}
+
+// Paragraph sets the assistant's next text off from its last, unless a call or reasoning stands between them.
+func (c *conversation) Paragraph() {
+	if m := c.last(assistant); m != nil && m.endsInText {
+		m.parts = append(m.parts, Part{Text: Text(`\n\n`)})
+	}
 }
 
 // Reasoning adds reasoning to the assistant's turn.
 func (c *conversation) Reasoning(text Text) {
 	if len(text) > 0 {
 		m := c.turn()
-		m.reasoning = append(m.reasoning, Part{Text: text})
+		m.reasoning, m.endsInText = append(m.reasoning, Part{Text: text}), false
 	}
 }
 
 // Call adds a call to the assistant's turn.
 func (c *conversation) Call(call Call) {
 	m := c.turn()
-	m.calls = append(m.calls, call)
+	m.calls, m.endsInText = append(m.calls, call), false
 	c.caller[call.ID] = len(c.messages) - 1
 }
 

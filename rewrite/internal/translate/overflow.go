@@ -13,7 +13,7 @@ var (
 		`maximum (model|input|allowed) length|exceed max_num_tokens|default_max_tokens|prompt is too long`)
 	limitWords = regexp.MustCompile(`(?i)(?:context (?:length|size)|maximum (?:model|input|allowed) length|max_num_tokens|max_seq_len)` +
 		`(?: is| of| only)* \(?(\d+)`)
-	promptWords = regexp.MustCompile(`(?i)(\d+) (?:input tokens|in the messages|tokens from the input)|` +
+	promptWords = regexp.MustCompile(`(?i)(\d+) (?:input tokens|(?:tokens )?in the messages|tokens from the input)|` +
 		`(?:(?:prompt|input|request) \(?length|input|request|prompt_len\W?|resulted in) \(?(\d+)`)
 	outputWords = regexp.MustCompile(`(?i)(\d+) (?:output tokens|in the completion|tokens for the completion)|too large: (\d+)`)
 )

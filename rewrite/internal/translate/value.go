@@ -12,7 +12,7 @@ import (
 	"github.com/toolmend/toolmend/rewrite/internal/event"
 )
 
-// maxValues bounds a request's index, which takes 40 bytes a value however short the value is.
+// maxValues bounds a request's index, which takes 24 bytes a value however short the value is.
 const maxValues = 1 << 20
 
 // Text is the inside of a JSON string, escapes as written. Texts can be joined without being decoded.
@@ -32,19 +32,21 @@ type Value struct {
 type document struct {
 	body  []byte
 	nodes []node // in document order: a node's descendants follow it
+	keys  []byte // every member's key, unescaped
 	err   *event.Error
 }
 
 type node struct {
-	key        []byte
-	start, end int32 // in the body
-	parent     int32
-	next       int32 // the first node that is not a descendant
+	keyStart, keyEnd int32 // in keys
+	start, end       int32 // in the body
+	parent           int32
+	next             int32 // the first node that is not a descendant
 }
 
 // Read indexes a request and returns its top-level object.
 func Read(body []byte) Value {
-	d := &document{body: body, nodes: make([]node, 0, min(16+len(body)/128, 4096))}
+	guess := min(16+len(body)/128, 4096)
+	d := &document{body: body, nodes: make([]node, 0, guess), keys: make([]byte, 0, 6*guess)}
 	s := jsonx.Scan(body)
 	d.index(&s, nil, 0)
 	root := Value{doc: d}
@@ -67,7 +69,8 @@ func (d *document) index(s *jsonx.Scanner, key []byte, parent int32) {
 		return
 	}
 	first, self := s.Peek(), int32(len(d.nodes))
-	d.nodes = append(d.nodes, node{key: key, start: int32(s.Pos()), parent: parent})
+	d.nodes = append(d.nodes, node{keyStart: int32(len(d.keys)), keyEnd: int32(len(d.keys) + len(key)), start: int32(s.Pos()), parent: parent})
+	d.keys = append(d.keys, key...)
 	switch {
 	case first == '{' && !isOpaque(key):
 		for key := range s.Members() {
@@ -82,6 +85,8 @@ func (d *document) index(s *jsonx.Scanner, key []byte, parent int32) {
 	}
 	d.nodes[self].end, d.nodes[self].next = int32(s.Pos()), int32(len(d.nodes))
 }
+
+func (d *document) key(i int32) []byte { return d.keys[d.nodes[i].keyStart:d.nodes[i].keyEnd] }
 
 // isOpaque reports whether an object under this key is only ever copied, so that its members need no index.
 func isOpaque(key []byte) bool {
@@ -117,7 +122,7 @@ func (v Value) path() string {
 	for i := v.node; i != 0; i = nodes[i].parent {
 		parent := Value{doc: v.doc, node: nodes[i].parent}
 		if parent.IsObject() {
-			steps = append(steps, "."+string(nodes[i].key))
+			steps = append(steps, "."+string(v.doc.key(i)))
 			continue
 		}
 		steps = append(steps, "["+strconv.Itoa(slices.Index(slices.Collect(parent.Items()), Value{doc: v.doc, node: i}))+"]")
@@ -172,7 +177,7 @@ func (v Value) Get(key string) Value {
 	if v.Object() != nil {
 		nodes := v.doc.nodes
 		for i := v.node + 1; i < nodes[v.node].next; i = nodes[i].next {
-			if string(nodes[i].key) == key {
+			if string(v.doc.key(i)) == key {
 				member = Value{doc: v.doc, node: i}
 			}
 		}
