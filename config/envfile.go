@@ -1,14 +1,14 @@
 package config
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
 	"strings"
-	"unicode/utf16"
+
+	"github.com/toolmend/toolmend/internal/textfile"
 )
 
 // maxEnvFileBytes is also the most that a ConfigMap holds.
@@ -59,7 +59,7 @@ func (f envFile) variables() (found []variable, errs []error) {
 		return nil, []error{fmt.Errorf("%sENV_FILE=%q: %s", prefix, f.path, f.problem)}
 	}
 	const mostErrors = 20
-	for i, line := range strings.Split(lineEnds.Replace(invisibles.Replace(toUTF8(f.content))), "\n") {
+	for i, line := range strings.Split(lineEnds.Replace(invisibles.Replace(textfile.ToUTF8(f.content))), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
@@ -98,26 +98,4 @@ func parseLine(line string) (name, value string, err error) {
 		return name, inside, nil
 	}
 	return name, comment.ReplaceAllString(value, ""), nil
-}
-
-// toUTF8 decodes UTF-16, which Windows PowerShell writes. Without a byte order mark it shows by the zero
-// half of the first character, since a line begins in ASCII.
-func toUTF8(content string) string {
-	var order binary.ByteOrder
-	switch {
-	case len(content) < 2:
-		return content
-	case content[:2] == "\xff\xfe" || content[1] == 0:
-		order = binary.LittleEndian
-	case content[:2] == "\xfe\xff" || content[0] == 0:
-		order = binary.BigEndian
-	default:
-		return content
-	}
-	raw := []byte(content)
-	units := make([]uint16, len(raw)/2)
-	for i := range units {
-		units[i] = order.Uint16(raw[2*i:])
-	}
-	return string(utf16.Decode(units))
 }

@@ -88,9 +88,10 @@ func (s *Session) End(dst []byte, cut *Failure) []byte {
 	return s.done(dst, nil)
 }
 
-// Untouched returns the upstream's status and body, if the session has ended with an answer that it leaves as it is.
-func (s *Session) Untouched() (status int, body []byte, ok bool) {
-	return s.generation.status, s.generation.body, s.generation.untouched
+// Untouched returns the upstream's body, if the session has ended with an answer that it leaves as it is,
+// status and all.
+func (s *Session) Untouched() (body []byte, ok bool) {
+	return s.generation.body, s.generation.untouched
 }
 
 func isDone(data []byte) bool {

@@ -1,0 +1,166 @@
+// Package replay is the replay command: it runs a capture, or a saved stream, through this build's pipeline.
+package replay
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/internal/capture"
+	"github.com/toolmend/toolmend/internal/textfile"
+	"github.com/toolmend/toolmend/parsers"
+	"github.com/toolmend/toolmend/rewrite"
+)
+
+// Usage is the command's arguments.
+const Usage = "replay FILE [--parser FAMILY] [--mode repair|reparse] [--request FILE] [--raw]"
+
+type options struct {
+	file, parser, mode, request string
+	raw                         bool
+}
+
+func readOptions(args []string) (o options, err error) {
+	flags := flag.NewFlagSet("replay", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.StringVar(&o.parser, "parser", "", "")
+	flags.StringVar(&o.mode, "mode", "", "")
+	flags.StringVar(&o.request, "request", "", "")
+	flags.BoolVar(&o.raw, "raw", false, "")
+	if err = flags.Parse(args); err == nil && flags.NArg() > 0 {
+		o.file = flags.Arg(0)
+		err = flags.Parse(flags.Args()[1:])
+	}
+	o.mode = strings.ToLower(strings.TrimSpace(o.mode))
+	switch {
+	case err != nil:
+	case o.file == "" || flags.NArg() > 0:
+		err = errors.New("it takes one file")
+	case o.parser != "" && parsers.Lookup(o.parser) == nil:
+		err = fmt.Errorf("--parser %q is no family; `toolmend parsers` lists them", o.parser)
+	case o.mode != "" && o.mode != string(config.ModeRepair) && o.mode != string(config.ModeReparse):
+		err = fmt.Errorf("--mode %q is neither repair nor reparse", o.mode)
+	}
+	if err != nil {
+		return o, fmt.Errorf("%w\nusage: toolmend %s", err, Usage)
+	}
+	return o, nil
+}
+
+// Run prints what a client makes of the file's answer, before and after the pipeline. cfg gives the limits,
+// and the settings for a saved stream.
+func Run(args []string, cfg *config.Config, w io.Writer) error {
+	o, err := readOptions(args)
+	if err != nil {
+		return err
+	}
+	record, err := load(o, cfg)
+	if err != nil {
+		return err
+	}
+	if len(record.Generations) == 0 {
+		return fmt.Errorf("%s holds no answer of the upstream: the request failed with %s", o.file, record.Failure)
+	}
+	if record.Truncated {
+		fmt.Fprintln(w, "The capture was cut at its size limit, so the answer ends early.")
+	}
+	request, failure := rewrite.ReadRequest(record.API, record.Request)
+	var session *rewrite.Session
+	if failure == nil {
+		session, _, failure = rewrite.NewSession(request, record.Request, o.plan(cfg, record.Generations[0].Settings))
+	}
+	if failure != nil {
+		return fmt.Errorf("the request is refused: %s", failure.Detail)
+	}
+	var answer []byte
+	for i, g := range record.Generations {
+		if i > 0 && session.State() != rewrite.Again {
+			break
+		} else if i > 0 {
+			answer, _ = session.Repeat(answer, o.plan(cfg, g.Settings))
+		}
+		show(w, fmt.Sprintf("Before (the upstream's answer %d, status %d)", i+1, g.Status), g.Body, g.Streamed, o.raw)
+		answer = feed(session, answer, g)
+	}
+	showResult(w, record.API, session, answer, o.raw)
+	return nil
+}
+
+func feed(s *rewrite.Session, answer []byte, g capture.Generation) []byte {
+	var cut *rewrite.Failure
+	if g.Cut != "" {
+		cut = rewrite.Failf(g.Cut, "the upstream's answer was cut")
+	}
+	s.Begin(g.Status, g.Streamed)
+	return s.End(s.Write(answer, g.Body), cut)
+}
+
+// plan makes a plan of recorded settings and the command's flags. What observe only counted is carried out.
+func (o options) plan(cfg *config.Config, s capture.Settings) rewrite.Plan {
+	route := &config.Route{
+		Mode: s.RouteMode, Parser: cmp.Or(o.parser, s.Family, config.ParserNone), SplitReasoning: s.SplitReasoning,
+		Thinking: s.Thinking, ReasoningField: s.ReasoningField, Arguments: s.Arguments, Retries: s.Retries,
+	}
+	mode := cmp.Or(config.Mode(o.mode), s.Mode)
+	if mode == config.ModeObserve {
+		mode = config.ModeRepair
+	}
+	return rewrite.Plan{Config: cfg, Route: route, Mode: mode, Server: s.Server, Family: parsers.Lookup(route.Parser), Root: s.Root, Ban: s.MarkerBan}
+}
+
+func load(o options, cfg *config.Config) (*capture.Record, error) {
+	data, err := readText(o.file)
+	if err != nil {
+		return nil, err
+	}
+	record, err := capture.Read(data)
+	if errors.Is(err, capture.ErrNoCapture) {
+		record, err = fromSaved(data, o, cfg.Routes[len(cfg.Routes)-1])
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", o.file, err)
+	}
+	return record, nil
+}
+
+func readText(name string) ([]byte, error) {
+	data, err := os.ReadFile(name)
+	return []byte(strings.TrimPrefix(textfile.ToUTF8(string(data)), "\uFEFF")), err
+}
+
+// fromSaved makes a record of an answer saved from a chat endpoint, as with curl.
+func fromSaved(data []byte, o options, route *config.Route) (*capture.Record, error) {
+	data = savedBody(data)
+	streamed := !bytes.HasPrefix(data, []byte("{"))
+	if !bytes.Contains(data, []byte(`"choices"`)) || streamed && !bytes.Contains(data, []byte("data:")) {
+		return nil, errors.New("it is neither a capture nor a saved answer of /v1/chat/completions")
+	}
+	s := capture.Settings{
+		Mode: config.ModeRepair, RouteMode: config.ModeRepair, Server: route.Server, SplitReasoning: route.SplitReasoning,
+		Thinking: route.Thinking, ReasoningField: route.ReasoningField, Arguments: route.Arguments, Root: savedModel(data),
+	}
+	if family := cmp.Or(parsers.Lookup(route.Parser), parsers.Detect(s.Root)); family != nil {
+		s.Family = family.ID()
+	}
+	// Without the request no tool is known, and only reparse makes calls to unknown tools.
+	request := fmt.Appendf(nil, `{"stream":%t,"tools":[{}]}`, streamed)
+	if !bytes.Contains(data, []byte(`"function"`)) {
+		s.Mode = config.ModeReparse
+	}
+	if o.request != "" {
+		var err error
+		if request, err = readText(o.request); err != nil {
+			return nil, err
+		}
+	}
+	return &capture.Record{API: rewrite.Chat, Request: request, Generations: []capture.Generation{
+		{Settings: s, Status: http.StatusOK, Streamed: streamed, Body: data},
+	}}, nil
+}

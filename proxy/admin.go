@@ -1,0 +1,107 @@
+package proxy
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/valyala/fasthttp"
+	"github.com/valyala/fasthttp/fasthttpadaptor"
+	"github.com/valyala/fasthttp/pprofhandler"
+
+	"github.com/toolmend/toolmend/config"
+)
+
+func (p *Proxy) adminHandler() fasthttp.RequestHandler {
+	// Compression would cost more memory than all the rest of an idle process.
+	metrics := fasthttpadaptor.NewFastHTTPHandler(promhttp.HandlerFor(p.metrics.registry, promhttp.HandlerOpts{DisableCompression: true}))
+	return func(ctx *fasthttp.RequestCtx) {
+		defer logPanic(p.log)
+		switch path := string(ctx.Path()); {
+		case path == "/healthz":
+			ctx.SetBodyString("ok\n")
+		case path == "/readyz":
+			if err := p.ready(); err != nil {
+				ctx.Error(err.Error()+"\n", fasthttp.StatusServiceUnavailable)
+			} else {
+				ctx.SetBodyString("ok\n")
+			}
+		case path == "/metrics":
+			metrics(ctx)
+		case path == "/routes":
+			ctx.SetContentType(jsonType)
+			encoder := json.NewEncoder(ctx)
+			encoder.SetIndent("", "  ")
+			_ = encoder.Encode(p.describeRoutes()) // plain data into memory
+		case p.cfg.Pprof && strings.HasPrefix(path, "/debug/pprof/"):
+			pprofhandler.PprofHandler(ctx)
+		default:
+			ctx.Error("not found: this port has /healthz, /readyz, /metrics, /routes and, with TOOLMEND_PPROF, /debug/pprof/\n", fasthttp.StatusNotFound)
+		}
+	}
+}
+
+var errDraining = errors.New("draining")
+
+func (p *Proxy) ready() error {
+	if p.draining.Load() {
+		return errDraining
+	}
+	if p.cfg.ReadyPath == "" {
+		return nil
+	}
+	table := p.routes.Load()
+	u := table.routes[table.cfg.Routes[len(table.cfg.Routes)-1]].upstream
+	u.checkPool()
+	request, response := u.newGet(p.cfg.ReadyPath), fasthttp.AcquireResponse()
+	defer fasthttp.ReleaseRequest(request)
+	defer fasthttp.ReleaseResponse(response)
+	if err := u.pool.DoTimeout(request, response, probeTimeout); err != nil {
+		return fmt.Errorf("asking the upstream: %w", err)
+	}
+	if status := response.StatusCode(); status >= fasthttp.StatusBadRequest {
+		return fmt.Errorf("the upstream answers %s with %d", p.cfg.ReadyPath, status)
+	}
+	return nil
+}
+
+// A routeView is a route as /routes shows it.
+type routeView struct {
+	Name     string      `json:"name"`
+	Path     string      `json:"path,omitempty"`
+	Model    string      `json:"model,omitempty"`
+	Upstream string      `json:"upstream"`
+	Mode     config.Mode `json:"mode"`
+	Parser   string      `json:"parser"`
+	// Server stays "auto" until a request has made toolmend ask.
+	Server config.Server `json:"server"`
+	Models []modelView   `json:"models"`
+}
+
+// A modelView is what a route would do for one of the models that its upstream lists.
+type modelView struct {
+	ID        string      `json:"id"`
+	Family    string      `json:"family"`
+	Mode      config.Mode `json:"mode"`
+	Reason    string      `json:"reason,omitempty"`
+	MarkerBan bool        `json:"marker_ban"`
+}
+
+func (p *Proxy) describeRoutes() (views []routeView) {
+	table := p.routes.Load()
+	for _, settings := range table.cfg.Routes {
+		r := table.routes[settings]
+		view := routeView{r.Name, r.Path, r.Model, r.Upstream.String(), r.Mode, r.Parser, r.Server, []modelView{}}
+		if listed := r.upstream.knowledge("").listing; listed != nil {
+			for _, m := range listed.models {
+				plan, why := r.plan(p.cfg, r.upstream.knowledge(m.id), m.id)
+				view.Server = plan.Server
+				view.Models = append(view.Models, modelView{m.id, familyID(plan.Family), plan.Mode, why, plan.Ban})
+			}
+		}
+		views = append(views, view)
+	}
+	return views
+}

@@ -1,0 +1,152 @@
+package proxy
+
+import (
+	"errors"
+	"math"
+)
+
+// The lengths of bodies that have none, as fasthttp gives them.
+const (
+	chunked    = -1
+	untilClose = -2
+)
+
+var errFraming = errors.New("invalid chunked encoding")
+
+// A framing takes the body out of the bytes that follow an HTTP/1 head, however they are cut. fasthttp's own
+// reader needs a buffer for each waiting stream, and holds a chunk back until its CRLF has come.
+type framing struct {
+	left     int // of the body, or of the chunk
+	overhead int // bytes since the last ones of the body
+	state    framingState
+	chunked  bool
+	toClose  bool
+}
+
+type framingState uint8
+
+const (
+	inData framingState = iota
+	beforeSize
+	inSize
+	inExtension
+	afterData
+	beforeTrailer
+	inTrailer
+	complete
+)
+
+const maxOverhead = 64 << 10
+
+func newFraming(length int) framing {
+	switch length {
+	case 0:
+		return framing{state: complete}
+	case chunked:
+		return framing{state: beforeSize, chunked: true}
+	case untilClose:
+		return framing{left: math.MaxInt, toClose: true}
+	}
+	return framing{left: length}
+}
+
+func (f *framing) done() bool { return f.state == complete }
+
+// next returns the next bytes of the body that p holds, perhaps none, and what follows them in p.
+func (f *framing) next(p []byte) (data, rest []byte, err error) {
+	for ; len(p) > 0 && f.state != inData && f.state != complete; p = p[1:] {
+		if f.overhead++; f.overhead > maxOverhead || !f.step(p[0]) {
+			return nil, nil, errFraming
+		}
+	}
+	if f.state != inData {
+		return nil, p, nil
+	}
+	n := min(f.left, len(p))
+	f.left, f.overhead = f.left-n, 0
+	switch {
+	case f.left > 0:
+	case f.chunked:
+		f.state = afterData
+	default:
+		f.state = complete
+	}
+	return p[:n], p[n:], nil
+}
+
+// step takes one byte between two chunks' data, and reports whether it may stand there.
+func (f *framing) step(c byte) bool {
+	switch f.state {
+	case beforeSize, inSize:
+		if digit, ok := hexDigit(c); ok {
+			f.left, f.state = f.left<<4|digit, inSize
+			return f.left <= math.MaxInt>>4
+		}
+		if f.state == beforeSize || c != '\r' && c != '\n' && c != ';' && c != ' ' && c != '\t' {
+			return false
+		}
+		f.state = inExtension
+		fallthrough
+	case inExtension:
+		if c == '\n' {
+			if f.state = inData; f.left == 0 {
+				f.state = beforeTrailer
+			}
+		}
+	case afterData:
+		if c == '\n' {
+			f.state = beforeSize
+		}
+		return c == '\n' || c == '\r'
+	case beforeTrailer:
+		if c == '\n' {
+			f.state = complete
+		} else if c != '\r' {
+			f.state = inTrailer
+		}
+	case inTrailer:
+		if c == '\n' {
+			f.state = beforeTrailer
+		}
+	}
+	return true
+}
+
+func hexDigit(c byte) (int, bool) {
+	if '0' <= c && c <= '9' {
+		return int(c - '0'), true
+	}
+	return int(c|0x20-'a') + 10, 'a' <= c|0x20 && c|0x20 <= 'f'
+}
+
+// A headEnd finds the blank line that ends an HTTP head, across reads.
+type headEnd struct{ lineStart bool }
+
+// find returns the offset after the blank line, or -1.
+func (h *headEnd) find(p []byte) int {
+	for i, c := range p {
+		switch {
+		case c == '\n' && h.lineStart:
+			h.lineStart = false
+			return i + 1
+		case c != '\r':
+			h.lineStart = c == '\n'
+		}
+	}
+	return -1
+}
+
+// chunkRoom is the space to leave before a chunk's data for frameChunk.
+const chunkRoom = 18
+
+// frameChunk makes a chunk of buffer[chunkRoom:], in place, so that it goes out in one write.
+func frameChunk(buffer []byte) (grown, chunk []byte) {
+	at := chunkRoom - 2
+	buffer[at], buffer[at+1] = '\r', '\n'
+	for size := len(buffer) - chunkRoom; size > 0; size >>= 4 {
+		at--
+		buffer[at] = "0123456789abcdef"[size&15]
+	}
+	buffer = append(buffer, '\r', '\n')
+	return buffer, buffer[at:]
+}

@@ -1,0 +1,84 @@
+package proxy
+
+import (
+	"runtime"
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/toolmend/toolmend/rewrite"
+)
+
+// metrics have no label whose value a client chooses, and every series exists from the start.
+type metrics struct {
+	registry                                      *prometheus.Registry
+	requests, repairs, retries, failures, reloads *prometheus.CounterVec
+	open, streams                                 *prometheus.GaugeVec
+	hold                                          *prometheus.HistogramVec
+}
+
+func newMetrics(version string, b *budget) *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	with := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return with.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+	}
+	m := &metrics{
+		registry: registry,
+		requests: counter("toolmend_requests_total", "Requests that have ended, by the class of their status.", "route", "code"),
+		repairs:  counter("toolmend_repairs_total", "Repairs by kind; in observe mode, those that repair would make.", "route", "kind"),
+		retries:  counter("toolmend_retries_total", "Further generations asked for.", "route", "reason"),
+		failures: counter("toolmend_failures_total", "Requests that ended in an error, also inside a stream.", "route", "reason"),
+		reloads:  counter("toolmend_config_reloads_total", "Changes of the settings file.", "result"),
+		open:     gauge("toolmend_open_requests", "Requests under way.", "route"),
+		streams:  gauge("toolmend_open_streams", "Event streams under way.", "route"),
+		hold: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "toolmend_hold_duration_seconds",
+			Help:    "For each stream, the longest time in which the upstream had sent bytes and the client had got none.",
+			Buckets: []float64{0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 120},
+		}, []string{"route"}),
+	}
+	m.reloads.WithLabelValues("ok")
+	m.reloads.WithLabelValues("error")
+	gauge("toolmend_build_info", "Always 1.", "version", "go_version").WithLabelValues(version, runtime.Version()).Set(1)
+	gauge("toolmend_budget_limit_bytes", "The budget for bodies and held calls.").WithLabelValues().Set(float64(b.limit))
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "toolmend_budget_used_bytes", Help: "Bytes of bodies and held calls."},
+		func() float64 { return float64(b.used.Load()) })
+	return m
+}
+
+type routeMetrics struct {
+	requests          [5]prometheus.Counter
+	repairs           map[string]prometheus.Counter
+	retries, failures map[rewrite.Reason]prometheus.Counter
+	open, streams     prometheus.Gauge
+	hold              prometheus.Observer
+}
+
+func (m *metrics) forRoute(name string) *routeMetrics {
+	r := &routeMetrics{
+		repairs: map[string]prometheus.Counter{}, retries: map[rewrite.Reason]prometheus.Counter{}, failures: map[rewrite.Reason]prometheus.Counter{},
+		open: m.open.WithLabelValues(name), streams: m.streams.WithLabelValues(name), hold: m.hold.WithLabelValues(name),
+	}
+	for i := range r.requests {
+		r.requests[i] = m.requests.WithLabelValues(name, strconv.Itoa(i+1)+"xx")
+	}
+	for _, kind := range rewrite.RepairKinds() {
+		r.repairs[kind] = m.repairs.WithLabelValues(name, kind)
+	}
+	for _, reason := range rewrite.Reasons() {
+		r.failures[reason] = m.failures.WithLabelValues(name, string(reason))
+	}
+	for _, reason := range []rewrite.Reason{rewrite.LostArguments, rewrite.StructuredOutput} {
+		r.retries[reason] = m.retries.WithLabelValues(name, string(reason))
+	}
+	return r
+}
+
+func (r *routeMetrics) countRequest(status int) { r.requests[min(max(status/100, 1), 5)-1].Inc() }

@@ -1,0 +1,174 @@
+package proxy
+
+import (
+	"bytes"
+	"crypto/rand"
+	"strconv"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/toolmend/toolmend/rewrite"
+)
+
+// outcome is what an exchange reports at its end.
+type outcome struct {
+	failure *rewrite.Failure
+	cause   error // of the failure, with addresses; for the log alone
+	retries []rewrite.Reason
+
+	heldSince   time.Time // the upstream has sent bytes since then, and the client has got none
+	longestHold time.Duration
+	closed      bool
+}
+
+func (x *exchange) setRoute(r *route) {
+	if x.route != nil {
+		x.route.metrics.open.Dec()
+	}
+	x.route = r
+	r.metrics.open.Inc()
+}
+
+// noteHold is called after each read, before its output is written.
+func (x *exchange) noteHold(now time.Time) {
+	switch {
+	case len(x.out.data()) == 0 && x.heldSince.IsZero():
+		x.heldSince = now
+	case len(x.out.data()) > 0 && !x.heldSince.IsZero():
+		x.longestHold, x.heldSince = max(x.longestHold, now.Sub(x.heldSince)), time.Time{}
+	}
+}
+
+// guarded runs a part of the exchange. A panic in it fails this request alone.
+func (x *exchange) guarded(part func()) {
+	defer func() {
+		if r := recover(); r != nil {
+			x.proxy.log.Error("panic in a request", zap.Any("panic", r), zap.Stack("stack"))
+			x.session = nil // its state cannot be trusted
+			x.endCall()
+			x.finish(rewrite.Failf(rewrite.Panic, "internal error"))
+		}
+	}()
+	part()
+}
+
+// logPanic is deferred by the goroutines that have no request to fail.
+func logPanic(log *zap.Logger) {
+	if r := recover(); r != nil {
+		log.Error("panic", zap.Any("panic", r), zap.Stack("stack"))
+	}
+}
+
+// close releases all that the exchange has, and reports it.
+func (x *exchange) close() {
+	if x.closed {
+		return
+	}
+	x.closed = true
+	defer logPanic(x.proxy.log)
+	defer x.proxy.dismiss(x)
+	if !x.done {
+		x.finish(rewrite.Failf(rewrite.ClientLeft, "the client left"))
+	}
+	x.endCall()
+	if x.stopWatch != nil {
+		x.stopWatch()
+	}
+	x.dropBody()
+	x.out.release()
+	x.proxy.budget.charge(-x.charged)
+	x.report()
+}
+
+func (x *exchange) report() {
+	m, status := x.route.metrics, x.ctx.Response.StatusCode()
+	m.open.Dec()
+	m.countRequest(status)
+	if x.isStream {
+		m.streams.Dec()
+	}
+	if x.isStream && x.streaming() {
+		m.hold.Observe(x.longestHold.Seconds())
+	}
+	var repairs repairList
+	if x.session != nil {
+		for kind, n := range x.session.Repairs() {
+			m.repairs[kind].Add(float64(n))
+			repairs = append(repairs, repair{kind, n})
+		}
+		if x.failure == nil {
+			x.failure = x.session.Failure() // what observe saw
+		}
+	}
+	for _, reason := range x.retries {
+		m.retries[reason].Inc()
+	}
+	if x.failure != nil && x.failure.Reason == rewrite.UpstreamError && x.failure.Status() < 500 {
+		x.failure = nil // the upstream has refused the request, as it may
+	}
+	if x.failure != nil {
+		m.failures[x.failure.Reason].Inc()
+	}
+	if x.failure != nil || len(repairs) > 0 || len(x.retries) > 0 {
+		x.log(status, repairs)
+	}
+}
+
+// log writes the request's one line. It holds no prompts, arguments or credentials.
+func (x *exchange) log(status int, repairs repairList) {
+	level, message, id := zap.InfoLevel, "request repaired", x.requestID()
+	fields := []zap.Field{
+		zap.String("request_id", id), zap.String("route", x.route.Name), zap.String("api", string(x.api)),
+		zap.Int("status", status), zap.Duration("duration", time.Since(x.began)),
+	}
+	if trace := bytes.Split(x.ctx.Request.Header.Peek("Traceparent"), []byte("-")); len(trace) == 4 && len(trace[1]) == 32 {
+		fields = append(fields, zap.ByteString("trace_id", trace[1]))
+	}
+	if x.session != nil {
+		fields = append(fields, zap.String("response_id", x.session.ID()), zap.String("mode", string(x.plan.Mode)),
+			zap.String("server", string(x.plan.Server)), zap.String("family", familyID(x.plan.Family)), zap.Object("repairs", repairs))
+	}
+	if x.observing() {
+		message = "request would be repaired"
+	}
+	if len(x.retries) > 0 {
+		message, fields = "request retried", append(fields, zap.Any("retries", x.retries))
+	}
+	if f := x.failure; f != nil {
+		message, fields = "request failed", append(fields, zap.String("reason", string(f.Reason)), zap.String("detail", f.Detail), zap.NamedError("cause", x.cause))
+		if f.Reason != rewrite.ClientLeft {
+			level = zap.WarnLevel
+		}
+	}
+	if x.record != nil && (len(repairs) > 0 || level == zap.WarnLevel) {
+		file, err := x.proxy.captures.Save(x.record, id, x.session, x.failure)
+		fields = append(fields, zap.String("capture", file), zap.NamedError("capture_error", err))
+	}
+	x.proxy.log.Log(level, message, fields...)
+}
+
+// requestID is the id that the client or a gateway gave the request, else the upstream's, else a new one.
+func (x *exchange) requestID() string {
+	for _, id := range [][]byte{x.ctx.Request.Header.Peek("X-Request-Id"), x.ctx.Response.Header.Peek("X-Request-Id")} {
+		if len(id) > 0 {
+			return string(id[:min(len(id), 128)])
+		}
+	}
+	return strconv.FormatInt(x.began.Unix(), 36) + "-" + rand.Text()[:10]
+}
+
+type repair struct {
+	kind  string
+	count int
+}
+
+type repairList []repair
+
+func (l repairList) MarshalLogObject(e zapcore.ObjectEncoder) error {
+	for _, r := range l {
+		e.AddInt(r.kind, r.count)
+	}
+	return nil
+}

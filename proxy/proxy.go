@@ -1,0 +1,204 @@
+// Package proxy is toolmend's HTTP side: fasthttp toward the client and the upstream, routes, cancellation,
+// retries, limits and the admin port. It knows nothing of model formats.
+//
+// To follow a request, read exchange.go (from the client to the upstream), answer.go (the way back) and
+// respond.go (what the client is sent).
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/valyala/fasthttp"
+	"go.uber.org/zap"
+
+	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/internal/capture"
+	"github.com/toolmend/toolmend/rewrite"
+)
+
+// A Proxy serves clients and the admin port.
+type Proxy struct {
+	cfg      *config.Config // as at the start; only the routes change
+	log      *zap.Logger
+	metrics  *metrics
+	budget   *budget
+	captures *capture.Store // nil if capture is off
+	routes   atomic.Pointer[routeTable]
+	server   *fasthttp.Server
+	admin    *fasthttp.Server
+	draining atomic.Bool
+	choices  sync.Map // the automatic choices that have been logged
+
+	mu   sync.Mutex
+	open map[*exchange]struct{}
+}
+
+// idleClientTimeout outlasts the idle timeouts of load balancers, so that they are the ones to close.
+const idleClientTimeout = 15 * time.Minute
+
+// New returns a proxy that is ready to serve. It does not contact the upstream, which may still be loading.
+func New(cfg *config.Config, log *zap.Logger, version string) (*Proxy, error) {
+	p := &Proxy{cfg: cfg, log: log, budget: newBudget(cfg.MemoryBudget), open: map[*exchange]struct{}{}}
+	p.metrics = newMetrics(version, p.budget)
+	if cfg.CaptureDir != "" {
+		var err error
+		if p.captures, err = capture.OpenStore(cfg.CaptureDir, int(cfg.CaptureMaxBytes)); err != nil {
+			return nil, fmt.Errorf("TOOLMEND_CAPTURE_DIR: %w", err)
+		}
+	}
+	p.setRoutes(cfg)
+	p.server = &fasthttp.Server{
+		Handler:        p.handle,
+		HeaderReceived: takeOverBody,
+		ErrorHandler:   p.badRequest,
+		Logger:         serverLog{log},
+
+		ReadBufferSize:  int(cfg.MaxHeaderBytes),
+		WriteBufferSize: 1 << 10, // bodies do not pass through it
+		ReadTimeout:     cfg.ClientTimeout,
+		IdleTimeout:     idleClientTimeout,
+
+		ReduceMemoryUsage:            true,
+		CloseOnShutdown:              true,
+		DisablePreParseMultipartForm: true,
+		NoDefaultServerHeader:        true,
+		NoDefaultContentType:         true,
+		SecureErrorLogMessage:        true, // or parse errors would quote Authorization
+	}
+	p.admin = &fasthttp.Server{
+		Handler: p.adminHandler(), Logger: serverLog{log},
+		ReadBufferSize: 16 << 10, ReadTimeout: time.Minute, MaxRequestBodySize: 64 << 10,
+		NoDefaultServerHeader: true, SecureErrorLogMessage: true,
+	}
+	return p, nil
+}
+
+// Serve serves clients until Shutdown.
+func (p *Proxy) Serve(l net.Listener) error {
+	return p.server.Serve(clientListener{l, p.cfg.ClientTimeout})
+}
+
+// ServeAdmin serves the probes, metrics and routes until Shutdown.
+func (p *Proxy) ServeAdmin(l net.Listener) error { return p.admin.Serve(l) }
+
+// Reload gives new requests the routes of cfg, or only counts err if that is not nil. Open requests keep theirs.
+func (p *Proxy) Reload(cfg *config.Config, err error) {
+	if err != nil {
+		p.metrics.reloads.WithLabelValues("error").Inc()
+		p.log.Error("the settings file is bad, so the old values stay", zap.Error(err))
+		return
+	}
+	p.setRoutes(cfg)
+	p.metrics.reloads.WithLabelValues("ok").Inc()
+	p.log.Info("settings reloaded", zap.Int("routes", len(cfg.Routes)))
+	if names := cfg.NeedsRestart(p.cfg); len(names) > 0 {
+		p.log.Warn("some changed settings take effect only at the next start", zap.Strings("settings", names))
+	}
+}
+
+// Shutdown fails readiness, accepts for DRAIN_DELAY more, and waits for open requests up to DRAIN_TIMEOUT.
+// Those still open then, or when ctx ends, are failed, so that no cut answer looks complete.
+func (p *Proxy) Shutdown(ctx context.Context) error {
+	p.draining.Store(true)
+	select {
+	case <-time.After(p.cfg.DrainDelay):
+	case <-ctx.Done():
+	}
+	drain, stop := context.WithTimeout(ctx, p.cfg.DrainTimeout)
+	defer stop()
+	// fasthttp does not wait for hijacked connections, so the open requests are what counts.
+	if err := p.server.ShutdownWithContext(drain); err != nil && !errors.Is(err, drain.Err()) {
+		return fmt.Errorf("closing the listener: %w", err)
+	}
+	last := context.WithoutCancel(ctx)
+	if !p.waitUntilIdle(drain) {
+		p.log.Warn("requests are still open at the end of the drain", zap.Int("requests", p.cancelAll()))
+	}
+	last, stop = context.WithTimeout(last, time.Second)
+	defer stop()
+	p.waitUntilIdle(last)
+	for p.server.GetOpenConnectionsCount() > 0 && last.Err() == nil {
+		time.Sleep(10 * time.Millisecond) // their last bytes are on the way
+	}
+	_ = p.admin.ShutdownWithContext(last) // a scrape that is cut short is no loss
+	for _, u := range p.routes.Load().upstreams {
+		u.pool.CloseIdleConnections()
+	}
+	return nil
+}
+
+func (p *Proxy) waitUntilIdle(ctx context.Context) bool {
+	for {
+		p.mu.Lock()
+		idle := len(p.open) == 0
+		p.mu.Unlock()
+		if idle || ctx.Err() != nil {
+			return idle
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+func (p *Proxy) cancelAll() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for x := range p.open {
+		x.cancel(rewrite.Failf(rewrite.Shutdown, "the proxy is shutting down"))
+	}
+	return len(p.open)
+}
+
+// admit registers an exchange, unless too many are open.
+func (p *Proxy) admit(x *exchange) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.open) >= p.cfg.MaxRequests {
+		return false
+	}
+	p.open[x] = struct{}{}
+	return true
+}
+
+func (p *Proxy) dismiss(x *exchange) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.open, x)
+}
+
+// badRequest answers a request whose head fasthttp could not read.
+func (p *Proxy) badRequest(ctx *fasthttp.RequestCtx, err error) {
+	f := rewrite.Failf(rewrite.BadRequest, "the request is not valid HTTP")
+	status := f.Status()
+	if _, small := errors.AsType[*fasthttp.ErrSmallBuffer](err); small {
+		f = rewrite.Failf(rewrite.TooLarge, "the request's headers are larger than %d bytes (TOOLMEND_MAX_HEADER_BYTES)", p.cfg.MaxHeaderBytes)
+		status = fasthttp.StatusRequestHeaderFieldsTooLarge
+	} else if isTimeout(err) {
+		f = rewrite.Failf(rewrite.ClientStalled, "the request did not arrive in time (TOOLMEND_CLIENT_TIMEOUT)")
+		status = f.Status()
+	}
+	if c, ok := ctx.Conn().(*clientConn); ok {
+		c.unread = true
+	}
+	m := p.routes.Load().match("", "").metrics
+	m.failures[f.Reason].Inc()
+	m.countRequest(status)
+	ctx.SetStatusCode(status)
+	ctx.SetContentType(jsonType)
+	ctx.SetBody(rewrite.Chat.AppendFailure(nil, f))
+}
+
+func isTimeout(err error) bool {
+	timeout, ok := errors.AsType[net.Error](err)
+	return ok && timeout.Timeout()
+}
+
+// serverLog takes fasthttp's notes on broken connections, which the requests' own lines cover.
+type serverLog struct{ log *zap.Logger }
+
+func (l serverLog) Printf(format string, args ...any) { l.log.Sugar().Debugf(format, args...) }

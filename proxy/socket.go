@@ -1,0 +1,63 @@
+package proxy
+
+import (
+	"net"
+	"sync"
+	"time"
+)
+
+// A socket is a connection with the three operations on which the cost of a chunk depends. This file has them
+// in portable form; socket_linux.go does the same with fewer system calls.
+type socket struct {
+	net.Conn
+	fast fastPath
+}
+
+const readSize = 32 << 10
+
+// readBuffers are lent for the length of one read, where the system allows, so that a waiting stream has none.
+var readBuffers = sync.Pool{New: func() any { return new([readSize]byte) }}
+
+// pumpPortable gives consume all that arrives, until it returns false or a read fails.
+func (s *socket) pumpPortable(consume func([]byte) bool) error {
+	buffer := pieceBuffers.Get().(*[pieceSize]byte)
+	defer pieceBuffers.Put(buffer)
+	for {
+		n, err := s.Read(buffer[:])
+		if n > 0 && !consume(buffer[:n]) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+const pieceSize = 4 << 10
+
+// pieceBuffers are for reads that hold their buffer while they wait.
+var pieceBuffers = sync.Pool{New: func() any { return new([pieceSize]byte) }}
+
+// send writes all of p, and fails once the peer has taken nothing for the length of patience.
+func (s *socket) send(p []byte, patience time.Duration) error {
+	for p = p[s.sendNow(p):]; len(p) > 0; {
+		if err := s.SetWriteDeadline(time.Now().Add(patience)); err != nil {
+			return err
+		}
+		n, err := s.Conn.Write(p)
+		if err != nil && (n == 0 || !isTimeout(err)) {
+			return err
+		}
+		p = p[n:]
+	}
+	return nil
+}
+
+// stalePortable reports whether an idle connection has been closed, or has bytes that nobody asked for.
+func (s *socket) stalePortable() bool {
+	var one [1]byte
+	_ = s.SetReadDeadline(time.Now().Add(100 * time.Microsecond)) // a failure shows in the read
+	_, err := s.Read(one[:])
+	_ = s.SetReadDeadline(time.Time{})
+	return !isTimeout(err)
+}
