@@ -113,7 +113,7 @@ func checkStandIn(t *testing.T, p product, o standin.Options) {
 		expect(t, report, "Family "+id+" (by the model's name)", true)
 		expect(t, report, "TOOLMEND_PARSER", false)
 	} else {
-		engine := strings.Contains("deepseek_v32 deepseek_v4 deepseek_v41 qwen3_coder glm47 ", id+" ")
+		engine := strings.HasPrefix(id, "deepseek_v4") || id == "deepseek_v32" || id == "qwen3_coder" || id == "glm47"
 		visible := !parsed || o.Kind == standin.LlamaCpp || o.Kind == standin.VLLM && !engine
 		expect(t, report, "\n TOOLMEND_PARSER="+strings.Replace(id, "poolside_v1", "glm47", 1)+"\n", visible)
 		expect(t, report, "Family unknown", !visible)
