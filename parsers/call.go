@@ -284,6 +284,8 @@ func readAfterCall(p *Parser) bool {
 		p.take(len(rest))
 	case t.role == bodyClose:
 		p.take(t.size)
+		p.drop()
+		return p.leaveCall()
 	case rest[0] == '}':
 		p.take(1)
 	case rest[0] == ']' && c.list:
@@ -303,10 +305,10 @@ func readAfterCall(p *Parser) bool {
 
 func readAfterSeparator(p *Parser) bool {
 	rest := p.skipBlanks()
-	switch {
-	case len(rest) == 0 && p.end == notEnded:
+	switch t := p.callToken(closers | endOfTurn); {
+	case t.role == partial && p.end == notEnded:
 		return false
-	case len(rest) == 0 || rest[0] == ']' && p.call.list:
+	case t.role != 0 || len(rest) == 0 || rest[0] == ']' && p.call.list:
 		p.drop()
 		return p.next(readAfterCall)
 	}
@@ -358,12 +360,12 @@ func (p *Parser) fail(cause string) bool {
 func readBroken(p *Parser) bool {
 	p.pos += len(p.rest())
 	p.from = p.pos
-	if p.end == notEnded {
+	if p.end != stopped && p.end != cutOff {
 		return false
 	}
 	p.sendArguments()
 	p.sendLate()
-	if p.end != cutOff {
+	if p.end == stopped {
 		p.err = fmt.Errorf("%w: %s", ErrBrokenCall, p.call.cause)
 	}
 	return false

@@ -6,7 +6,7 @@ var (
 	qwenFrame     = thinkTags.with(spelling{endOfTurn: {"<|im_end|>", "<|endoftext|>"}})
 	glmFrame      = thinkTags.with(spelling{endOfTurn: {"<|user|>", "<|observation|>", "<|endoftext|>"}})
 
-	deepSeekSwitch = flag("thinking", "enable_thinking")
+	deepSeekSwitch = boolean("thinking", "enable_thinking")
 	bareJSON       = spelling{unmarked: {`^{`, `^[ {`}}
 )
 
@@ -60,7 +60,7 @@ var families = compileAll([]*Family{
 		grammar:  qwenCalls,
 		frame:    qwenFrame,
 		enders:   []string{"<tool_call>"},
-		thinking: thinking{toggle: flag("enable_thinking"), start: offByDefault, byModel: []modelStart{
+		thinking: thinking{toggle: boolean("enable_thinking"), start: offByDefault, byModel: []modelStart{
 			{"qwen3-coder", neverOpen}, {"qwen3.5-0.8b", offByDefault}, {"qwen3.5-2b", offByDefault},
 			{"qwen3.", onByDefault}, {"nemotron-3", onByDefault},
 		}},
@@ -73,7 +73,7 @@ var families = compileAll([]*Family{
 		frame:    qwenFrame,
 		opening:  bareJSON,
 		enders:   []string{"<tool_call>"},
-		thinking: thinking{toggle: flag("enable_thinking"), byModel: []modelStart{{"-thinking", alwaysOpen}, {"qwq", alwaysOpen}}},
+		thinking: thinking{toggle: boolean("enable_thinking"), byModel: []modelStart{{"-thinking", alwaysOpen}, {"qwq", alwaysOpen}}},
 	},
 	{
 		id:       "glm45",
@@ -82,7 +82,7 @@ var families = compileAll([]*Family{
 		grammar:  glmCalls,
 		frame:    glmFrame,
 		enders:   []string{"<tool_call>"},
-		thinking: thinking{toggle: flag("enable_thinking")},
+		thinking: thinking{toggle: boolean("enable_thinking")},
 	},
 	{
 		id:       "glm47",
@@ -91,7 +91,7 @@ var families = compileAll([]*Family{
 		grammar:  glmCalls,
 		frame:    glmFrame,
 		enders:   []string{"<tool_call>"},
-		thinking: thinking{toggle: flag("enable_thinking"), start: onByDefault, byModel: []modelStart{{"glm-5.3", alwaysOpen}}},
+		thinking: thinking{toggle: boolean("enable_thinking"), start: onByDefault, byModel: []modelStart{{"glm-5.3", alwaysOpen}}},
 	},
 	{
 		id:       "poolside_v1",
@@ -99,7 +99,8 @@ var families = compileAll([]*Family{
 		patterns: []string{"laguna"},
 		grammar:  glmCalls,
 		frame:    thinkTags.with(spelling{endOfTurn: {"</assistant>", "〈|EOS|〉"}}),
-		thinking: thinking{toggle: flag("enable_thinking"), start: offByDefault, byModel: []modelStart{{"laguna-s", onByDefault}}},
+		opening:  bareJSON,
+		thinking: thinking{toggle: boolean("enable_thinking"), start: offByDefault, byModel: []modelStart{{"laguna-s", onByDefault}}},
 	},
 	{
 		id:       "kimi_k3",
@@ -110,7 +111,7 @@ var families = compileAll([]*Family{
 			toText:      append(append(xtmlClosers("think", "response", "message"), xtmlNameless...), "<|open|> response <|sep|>"),
 			endOfTurn:   {"<|end_of_msg|>"},
 		},
-		thinking: thinking{toggle: flag("thinking"), start: onByDefault},
+		thinking: thinking{toggle: boolean("thinking"), start: onByDefault},
 	},
 	{
 		id:       "kimi_k2",
@@ -120,7 +121,7 @@ var families = compileAll([]*Family{
 		frame:    thinkTags.with(spelling{endOfTurn: {"<|im_end|>"}}),
 		enders:   []string{"<|tool_calls_section_begin|>"},
 		newID:    kimiID,
-		thinking: thinking{toggle: flag("thinking"), start: offByDefault, byModel: []modelStart{
+		thinking: thinking{toggle: boolean("thinking"), start: offByDefault, byModel: []modelStart{
 			{"kimi-k2-instruct", neverOpen}, {"kimi-k2-thinking", neverOpen}, {"kimi-k2.", onByDefault}, {"kimi-k25", onByDefault},
 		}},
 	},
@@ -130,12 +131,13 @@ var families = compileAll([]*Family{
 		grammar:  gemmaCalls,
 		frame: spelling{
 			toReasoning: {"<|channel> thought\n", "<|channel> thought"},
+			thinkOpen:   {"<|channel>"},
 			thinkClose:  {"<channel|>"},
 			endOfTurn:   {"<turn|>", "<|tool_response>", "<eos>"},
 		},
 		opening:  spelling{thinkOpen: {"thought\n"}, unmarked: {"^call:"}},
 		enders:   []string{"<|tool_call>"},
-		thinking: thinking{toggle: flag("enable_thinking"), start: offByDefault, afterTool: onlyAfterTool},
+		thinking: thinking{toggle: boolean("enable_thinking"), start: offByDefault, afterTool: onlyAfterTool},
 	},
 	{
 		id:       "minimax_m3",

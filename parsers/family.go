@@ -68,7 +68,7 @@ func compileAll(families []*Family) []*Family {
 		if f.literalOpeners != "" {
 			leftover = 0 // a quote is not a closer
 		}
-		f.inText = newTable(all, section, header, sectionClose, callClose, leftover, thinkOpen, thinkClose, toReasoning, toText, message, endOfTurn)
+		f.inText = newTable(all, section, header, sectionClose, callClose, leftover, toReasoning, thinkOpen, thinkClose, toText, message, endOfTurn)
 		f.atOpening = newTable(f.opening, thinkOpen, section, toReasoning, toText, message, unmarked)
 		f.inCall = newTable(all, section, header, sectionClose, callClose, valueClose, bodyOpen, bodyClose,
 			thinkClose, toText, endOfTurn, argument, keyless, valueNext, innerHeader)

@@ -266,7 +266,10 @@ var pythonCalls = grammar{
 // The name before the marker repeats the envelope's.
 //
 //	<|message_model|>tide_table<|content_invoke_tool_json|>{"name":"tide_table","args":{"days":3}}<|end_message|>
-var inklingCalls = grammar{markers: spelling{section: inklingBlocks("<|content_invoke_tool_json|>")}}
+var inklingCalls = grammar{markers: spelling{
+	section:   inklingBlocks("<|content_invoke_tool_json|>"),
+	bodyClose: {"<|end_message|>"},
+}}
 
 // inklingBlocks returns the ways in which blocks of these kinds begin.
 func inklingBlocks(kinds ...string) (patterns []string) {

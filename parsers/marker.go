@@ -2,6 +2,7 @@ package parsers
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/toolmend/toolmend/internal/jsonx"
@@ -54,6 +55,7 @@ const (
 //	$      the end of the turn
 type marker struct {
 	role  role
+	head  string // the literal with which the pattern begins, if any
 	parts []part
 }
 
@@ -64,8 +66,11 @@ type part struct {
 
 const patternOps = " %*&#^$"
 
-func compile(r role, pattern string) marker {
-	m := marker{role: r}
+func compile(r role, pattern string) *marker {
+	m := &marker{role: r, head: pattern}
+	if end := strings.IndexAny(pattern, patternOps); end >= 0 {
+		m.head = pattern[:end]
+	}
 	for pattern != "" {
 		literal := strings.TrimLeft(pattern, patternOps)
 		ops := pattern[:len(pattern)-len(literal)]
@@ -133,15 +138,14 @@ const (
 )
 
 func literalSize(in []byte, literal string) int {
-	for i := range len(literal) {
-		if i == len(in) {
-			return needMore
-		}
-		if in[i] != literal[i] {
-			return mismatch
-		}
+	n := min(len(in), len(literal))
+	switch {
+	case n > 0 && in[n-1] != literal[n-1], string(in[:n]) != literal[:n]:
+		return mismatch
+	case n < len(literal):
+		return needMore
 	}
-	return len(literal)
+	return n
 }
 
 // gap counts the blanks that begin in, up to maxGap.
@@ -183,9 +187,10 @@ func capture(in []byte, p *part, final bool) (text []byte, size int) {
 	case p.op == '#':
 		size = wordsSize(in, p.text)
 	case p.op != '%' && len(in) > 0 && (in[0] == '"' || in[0] == '\''):
-		if size = quotedSize(in); size > 0 {
-			return in[1 : size-1], size
+		if n := bytes.IndexByte(in[1:], in[0]); n >= 0 {
+			return in[1 : 1+n], n + 2
 		}
+		size = needMore
 	case p.op == '*' && endsWord[p.text[0]]:
 		size = runSize(in, &endsLine, p.text[0], final)
 	default:
@@ -198,18 +203,6 @@ func capture(in []byte, p *part, final bool) (text []byte, size int) {
 		return nil, needMore
 	}
 	return nil, mismatch
-}
-
-func quotedSize(in []byte) int {
-	for i := 1; i < len(in); i++ {
-		if in[i] == in[0] {
-			return i + 1
-		}
-		if in[i] == '\n' && gap(in[i+1:]) == 0 && i+1 < len(in) && in[i+1] != in[0] {
-			return mismatch
-		}
-	}
-	return needMore
 }
 
 // runSize measures a name up to stop or a byte in ends. A token such as <|channel|> inside it is debris that
@@ -253,18 +246,18 @@ func debrisSize(in []byte) int {
 	return n + end
 }
 
-// wordsSize measures the text before end, which is prose if it has many words or a backtick.
+// wordsSize measures the text before end, which is no header if it has many words, a backtick or a new start.
 func wordsSize(in []byte, end string) int {
-	const maxWords = 8
+	const maxWords = 12
 	words := 0
 	for n, c := range in {
 		if c == end[0] && literalSize(in[n:], end) > 0 {
 			return n
 		}
-		if n > 0 && jsonx.IsBlank(in[n-1]) && !jsonx.IsBlank(c) && c != '<' {
+		if c == '<' || n > 0 && jsonx.IsBlank(in[n-1]) && !jsonx.IsBlank(c) {
 			words++
 		}
-		if c == '`' || words > maxWords {
+		if c == '`' || words > maxWords || c == '<' && literalSize(in[n:], "<|start|>") > 0 {
 			return mismatch
 		}
 	}
@@ -273,8 +266,14 @@ func wordsSize(in []byte, end string) int {
 
 // A table is an ordered list of markers: the first that fits the input wins.
 type table struct {
-	markers       []marker
-	first, second byteSet // the bytes with which a marker can begin, and go on
+	all     []*marker
+	byFirst [256]*bucket // nil for a byte with which no marker begins
+}
+
+// A bucket holds the markers that can begin with one byte.
+type bucket struct {
+	markers []*marker
+	second  byteSet // the bytes with which they can go on
 }
 
 func newTable(patterns spelling, roles ...role) *table {
@@ -287,22 +286,32 @@ func newTable(patterns spelling, roles ...role) *table {
 	return t
 }
 
-func (t *table) add(m marker) {
-	t.markers = append(t.markers, m)
-	head := ""
-	if m.parts[0].op == 0 {
-		head = m.parts[0].text
-	}
+func (t *table) add(m *marker) {
+	t.all = append(t.all, m)
 	for c := range 256 {
-		t.first[c] = t.first[c] || len(head) < 1 || head[0] == byte(c)
-		t.second[c] = t.second[c] || len(head) < 2 || head[1] == byte(c)
+		if !m.mayBegin(byte(c)) {
+			continue
+		}
+		if t.byFirst[c] == nil {
+			t.byFirst[c] = new(bucket)
+		}
+		b := t.byFirst[c]
+		b.markers = append(b.markers, m)
+		for next := range 256 {
+			b.second[next] = b.second[next] || m.mayBegin(byte(c), byte(next))
+		}
 	}
+}
+
+func (m *marker) mayBegin(in ...byte) bool {
+	var t token
+	return literalSize(in, m.head) != mismatch && (m.head == "" || len(in) <= len(m.head) || m.match(slices.Clone(in), false, &t) != 0)
 }
 
 // skip counts the leading bytes of in at which no marker begins.
 func (t *table) skip(in []byte) int {
 	for i, c := range in {
-		if t.first[c] && (i+1 == len(in) || t.second[in[i+1]]) {
+		if b := t.byFirst[c]; b != nil && (i+1 == len(in) || b.second[in[i+1]]) {
 			return i
 		}
 	}
@@ -311,11 +320,20 @@ func (t *table) skip(in []byte) int {
 
 // match returns the marker, of one of the roles, with which in begins.
 func (t *table) match(in []byte, roles role, final bool) (found token) {
-	for i := range t.markers {
-		if m := &t.markers[i]; m.role&roles != 0 {
-			if found.role = m.match(in, final, &found); found.role != 0 {
-				break
-			}
+	candidates := t.all
+	if len(in) > 0 {
+		b := t.byFirst[in[0]]
+		if b == nil {
+			return found
+		}
+		candidates = b.markers
+	}
+	for _, m := range candidates {
+		if m.role&roles == 0 || literalSize(in, m.head) == mismatch {
+			continue
+		}
+		if found.role = m.match(in, final, &found); found.role != 0 {
+			break
 		}
 	}
 	return found

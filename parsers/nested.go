@@ -22,6 +22,9 @@ func readElements(p *Parser) bool {
 		return true
 	}
 	if t.role == 0 {
+		t = p.callToken(argument)
+	}
+	if t.role == 0 || t.role == argument && !c.parent().node.Declares(t.name) {
 		t = p.callToken(openers | argument | keyless)
 	}
 	switch {
@@ -44,7 +47,7 @@ func readElements(p *Parser) bool {
 
 // depthOf returns the index of the innermost level that the tag stands for, or 0.
 func (c *call) depthOf(tag []byte) int {
-	depth := len(c.levels) - 1
+	depth := max(0, len(c.levels)-1)
 	for depth > 0 && c.levels[depth].tag != string(tag) {
 		depth--
 	}
@@ -57,7 +60,7 @@ func readElementStart(p *Parser) bool {
 	var t token
 	if types&schema.String == 0 || types&(schema.Object|schema.Array) != 0 {
 		p.skipBlanks()
-		t = p.callToken(closers | valueClose | argument)
+		t = p.callToken(valueClose | argument)
 	}
 	empty := emptyContainer(types)
 	switch {

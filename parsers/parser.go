@@ -109,7 +109,7 @@ type Parser struct {
 	call  *call // allocated at the first opener
 }
 
-// A state reads from pos. It returns false if it needs more input, which at an ending only readText may do.
+// A state reads from pos. It returns false if it needs more input, which at the end of the turn only a state that holds nothing may do.
 type state func(*Parser) bool
 
 // An ending says why no input follows for now.
@@ -134,7 +134,9 @@ func (f *Family) NewParser(o Options, sink Sink) *Parser {
 // Feed reads the next piece of the server's content. It does not keep text.
 func (p *Parser) Feed(text []byte) error {
 	if p.split && len(text) > 0 {
-		p.drain(reasoningEnd)
+		if !p.inCall() {
+			p.drain(reasoningEnd)
+		}
 		p.split = false
 		if p.trial.kind == noTrial {
 			p.enter(false)
@@ -174,6 +176,7 @@ func (p *Parser) End(stop Stop) error {
 	} else {
 		p.drain(stopped)
 	}
+	p.call, p.state = nil, readText
 	return p.err
 }
 

@@ -115,7 +115,7 @@ func (p *Parser) isCutMarker(roles role) bool {
 	}
 	return bytes.Contains(rest, []byte(deepSeekBar)) ||
 		p.called && p.fresh && markers.match(rest, closers|toText, false).role == partial ||
-		p.marked && p.fresh && markers.match(rest, message, false).role == partial
+		p.marked && p.fresh && len(rest) > 1 && markers.match(rest, message, false).role == partial
 }
 
 // openingToken reads what has a meaning only at the start of the answer.
@@ -205,7 +205,7 @@ func (p *Parser) takeFraming(t token) bool {
 	}
 	p.pos += t.size
 	p.drop()
-	p.enter(t.role&(thinkOpen|toReasoning) != 0)
+	p.enter(t.role&(thinkOpen|toReasoning) != 0 || t.role == thinkClose && p.split)
 	return true
 }
 

@@ -21,7 +21,7 @@ type toggle struct {
 	on, off string   // JSON values
 }
 
-func flag(keys ...string) toggle { return toggle{keys, "true", "false"} }
+func boolean(keys ...string) toggle { return toggle{keys, "true", "false"} }
 
 type start uint8
 

@@ -94,7 +94,7 @@ func readFenced(p *Parser) bool {
 		if p.code.fence == 0 {
 			return p.quoteFenced()
 		}
-		if p.family.inText.first[rest[0]] {
+		if p.family.inText.byFirst[rest[0]] != nil {
 			switch t := p.textToken(p.listening() & (openers | message)); {
 			case t.role == partial:
 				return false

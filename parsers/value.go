@@ -78,14 +78,20 @@ func readPadding(p *Parser) bool {
 }
 
 func readValue(p *Parser) bool {
-	markers := p.family.inValue
+	markers, roles := p.family.inValue, valueClose|argument|bracketClose|closers
+	if p.trial.kind != noTrial {
+		roles |= section
+	}
 	for {
 		rest := p.rest()
 		n := markers.skip(rest)
 		if p.pos += n; n == len(rest) {
 			break
 		}
-		t := p.valueToken(rest[n:])
+		t := markers.match(rest[n:], roles, p.final())
+		if t.role&roles != 0 {
+			p.vet(&t)
+		}
 		if t.role == partial {
 			break
 		}
@@ -98,16 +104,11 @@ func readValue(p *Parser) bool {
 	return p.err == nil && p.starve("a value is still open")
 }
 
-// valueToken returns the marker at pos if it may end the value.
-func (p *Parser) valueToken(rest []byte) token {
-	markers, v := p.family.inValue, &p.call.value
-	roles := valueClose | argument | bracketClose | closers
-	if p.trial.kind != noTrial {
-		roles |= section
-	}
-	t := markers.match(rest, roles, p.final())
+// vet takes the role from a marker at pos that cannot end the value.
+func (p *Parser) vet(t *token) {
+	rest, v := p.rest(), &p.call.value
 	if t.role == valueClose && t.name != nil && v.kind != keylessValue && !bytes.Equal(t.name, v.key) {
-		t = markers.match(rest, closers, p.final())
+		*t = p.family.inValue.match(rest, closers, p.final())
 	}
 	switch {
 	case t.role == argument && !p.startsArgument(t.name),
@@ -116,7 +117,6 @@ func (p *Parser) valueToken(rest []byte) token {
 	case t.role == section:
 		t.role = p.startsCall(rest[t.size:])
 	}
-	return t
 }
 
 func (p *Parser) lastValueByte() byte {
@@ -196,13 +196,11 @@ func (p *Parser) withoutNewline(end int, half bool) int {
 // readAfterCloser accepts a value's closer if another argument follows, or the call's end.
 func readAfterCloser(p *Parser) bool {
 	p.skipBlanks()
-	roles := argument | valueNext | closers | openers | thinkClose | toText | endOfTurn
-	if len(p.call.levels) > 1 {
-		roles |= valueClose
-	}
-	switch t := p.callToken(roles); {
+	switch t := p.callToken(argument | valueNext | valueClose | closers | openers | thinkClose | toText | endOfTurn); {
 	case t.role == partial:
 		return p.starve("a value is still open")
+	case t.role == valueClose && p.call.depthOf(t.name) == 0:
+		return p.next(readValue)
 	case t.role&(thinkClose|toText|endOfTurn) != 0 && p.trial.kind != rehearsal:
 		return p.next(readLastClosers)
 	case t.role != 0:

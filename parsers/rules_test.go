@@ -1,0 +1,296 @@
+package parsers
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// An expectation of a turn. Its text is compared to the byte.
+type want struct {
+	reasoning, text string
+	calls           []string // a name and arguments for each whole call
+	err             error
+}
+
+func (w want) check(t *testing.T, input string, got *turn) {
+	t.Helper()
+	calls := slices.DeleteFunc(slices.Clone(got.calls), func(c recordedCall) bool { return !c.ended })
+	ok := errors.Is(got.err, w.err) && string(got.text) == w.text && string(got.reasoning) == w.reasoning && 2*len(calls) == len(w.calls)
+	for i := 0; ok && i < len(calls); i++ {
+		ok = calls[i].Name == w.calls[2*i] && sameJSON(calls[i].arguments, []byte(w.calls[2*i+1]))
+	}
+	if !ok {
+		t.Errorf("%q\n got %s\nwant reasoning %q text %q error %v calls %s", input, got, w.reasoning, w.text, w.err, w.calls)
+	}
+}
+
+// A rule is one input, written in some family's format, and its result.
+type rule struct {
+	name    string
+	input   string
+	want    want
+	stop    Stop
+	options func(*Options)
+}
+
+func (r rule) run(t *testing.T, f *Family) {
+	t.Run(r.name, func(t *testing.T) {
+		o := withTools(AllCalls)
+		if r.options != nil {
+			r.options(&o)
+		}
+		r.want.check(t, r.input, parseEveryWay(t, f, o, r.stop, r.input))
+	})
+}
+
+func forEachRule(t *testing.T, rules func(writer) []rule) {
+	forEachFamily(t, func(t *testing.T, f *Family, w writer) {
+		for _, r := range rules(w) {
+			r.run(t, f)
+		}
+	})
+}
+
+func scope(s Scope) func(*Options) { return func(o *Options) { o.Scope = s } }
+func inReasoning(o *Options)       { o.InReasoning = true }
+func structured(o *Options)        { o.Structured = true }
+
+const hello = `{"to": "crew", "body": "Hello"}`
+
+var (
+	oneNote  = []string{"note", hello}
+	twoCalls = []string{"note", hello, "ping", "{}"}
+)
+
+func upTo(text, part string) string { return text[:strings.LastIndex(text, part)+len(part)] }
+
+func TestTextAroundCalls(t *testing.T) {
+	forEachRule(t, func(w writer) []rule {
+		call := w.calls(oneNote...)
+		return []rule{
+			{name: "kept to the byte", input: w.text("  Two  spaces,\n\ta tab. \n") + call + "\n" + call + w.text("\n Done.\n"),
+				want: want{text: "  Two  spaces,\n\ta tab. \n\n Done.\n", calls: slices.Concat(oneNote, oneNote)}},
+			{name: "blanks between markup", input: " \n" + w.calls(twoCalls...) + "\n\n" + w.eot + "\n", want: want{calls: twoCalls}},
+			{name: "only blanks", input: " \n\t", want: want{text: " \n\t"}},
+			{name: "end of turn", input: w.say + "Done. " + w.eot, want: want{text: "Done. "}},
+			{name: "leftover closers", input: call + strings.TrimPrefix(w.close, "]") + "\n" + w.thought, want: want{calls: oneNote}},
+			{name: "beginning of a marker", input: "Ends with " + call[:1], want: want{text: "Ends with " + call[:1]}},
+			{name: "beginning of a marker, cut", input: "Ends with " + call[:1], stop: Cut, want: want{text: "Ends with " + call[:1]}},
+			{name: "JSON after text", input: `See {"name": "ping", "arguments": {}}`, want: want{text: `See {"name": "ping", "arguments": {}}`}},
+			{name: "JSON after a call and text", input: call + w.text(`Then {"a": 1}`), want: want{text: `Then {"a": 1}`, calls: oneNote}},
+			{name: "fence after a call", input: call + w.text("Run:\n```sh\nls\n```"), want: want{text: "Run:\n```sh\nls\n```", calls: oneNote}},
+		}
+	})
+}
+
+func TestUnfinishedCalls(t *testing.T) {
+	forEachRule(t, func(w writer) []rule {
+		call := w.calls(oneNote...)
+		open, whole := upTo(call, "Hel"), strings.TrimSuffix(call, w.callEnd+w.close)
+		afterValue := strings.TrimSuffix(whole, "}")
+		rules := []rule{
+			{name: "no wrapper's closer", input: strings.TrimSuffix(call, w.close), want: want{calls: oneNote}},
+			{name: "no closers", input: afterValue, want: want{calls: oneNote}},
+			{name: "no closers before the end of turn", input: afterValue + w.eot, want: want{calls: oneNote}},
+			{name: "no call's closer", input: afterValue + w.close, want: want{calls: oneNote}},
+			{name: "no closers, cut", input: afterValue, stop: Cut},
+			{name: "open value", input: w.text("Sending.") + open, want: want{text: "Sending.", err: ErrBrokenCall}},
+			{name: "open value before the end of turn", input: open + w.eot, want: want{err: ErrBrokenCall}},
+			{name: "open value, cut", input: call + open, stop: Cut, want: want{calls: oneNote}},
+			{name: "whole, cut", input: call, stop: Cut, want: want{calls: oneNote}},
+			{name: "cut after the header", input: w.text("So.") + strings.TrimSuffix(call[:strings.Index(call, "crew")], `{"to": "`), stop: Cut, want: want{text: "So."}},
+		}
+		if w.valueEnd == "" {
+			return append(rules, rule{name: "closed arguments, cut", input: upTo(call, "Hello") + call[len(upTo(call, "Hello")):][:2], stop: Cut, want: want{calls: oneNote}})
+		}
+		unclosed := upTo(call, "Hello") + w.callEnd + w.close
+		return append(rules,
+			rule{name: "no value's closer", input: unclosed + "\n" + w.eot, want: want{calls: oneNote}},
+			rule{name: "no value's closer, then text", input: unclosed + " Done.", want: want{err: ErrBrokenCall}},
+			rule{name: "no value's closer, cut", input: unclosed, stop: Cut},
+		)
+	})
+}
+
+func TestEveryCutIsSafe(t *testing.T) {
+	forEachFamily(t, func(t *testing.T, f *Family, w writer) {
+		text := w.calls("note", `{"copies": 125, "tags": ["a"], "body": "Hello"}`)
+		whole := parse(f, withTools(AllCalls), Normal, text).calls[0]
+		for i := range text {
+			got := parse(f, withTools(AllCalls), Cut, text[:i])
+			if fault := got.audit(Cut); fault != "" || got.err != nil {
+				t.Fatalf("%q: %s %v", text[:i], fault, got.err)
+			}
+			for _, c := range got.calls {
+				if !strings.HasPrefix(string(whole.arguments), string(c.arguments)) || len(got.text) > 0 {
+					t.Errorf("%q: arguments %s and text %q are not how the whole call begins", text[:i], c.arguments, got.text)
+				}
+			}
+			if strings.Contains(string(got.text), deepSeekBar) {
+				t.Errorf("%q: text %q", text[:i], got.text)
+			}
+		}
+	})
+}
+
+func TestQuotedMarkup(t *testing.T) {
+	forEachRule(t, func(w writer) []rule {
+		call, example := w.calls(oneNote...), w.calls("note", `{"body": "Sample"}`)
+		opener := call[:strings.IndexAny(call[3:], ">]")+4]
+		if w.say != "" && w.open == "" {
+			opener = "<|content_invoke_tool_json|>"
+		}
+		fenced := "Like so:\n````xml\n" + example + "\n````\nNow:\n"
+		inFence := []string{"note", "{\"body\": \"a\\n```\\nb\"}"}
+		return []rule{
+			{name: "opener in prose", input: w.text("The "+opener+" tag, then") + call, want: want{text: "The " + opener + " tag, then", calls: oneNote}},
+			{name: "opener at the end", input: "Use " + opener, want: want{text: "Use " + opener}},
+			{name: "span", input: w.text("Write `"+strings.ReplaceAll(example, "\n", "")+"`.\n") + call,
+				want: want{text: "Write `" + strings.ReplaceAll(example, "\n", "") + "`.\n", calls: oneNote}},
+			{name: "span of two backticks", input: "Write `` ` " + opener + "ping``.", want: want{text: "Write `` ` " + opener + "ping``."}},
+			{name: "closed span", input: w.text("Run `ls`.") + call, want: want{text: "Run `ls`.", calls: oneNote}},
+			{name: "span ends with its line", input: w.text("5` more.\n") + call, want: want{text: "5` more.\n", calls: oneNote}},
+			{name: "fence", input: w.text(fenced) + call, want: want{text: fenced, calls: oneNote}},
+			{name: "fence that ends the turn", input: "```\n" + example + "\n```", want: want{text: "```\n" + example + "\n```"}},
+			{name: "fence before the end of turn", input: "```\n" + example + "\n```" + w.eot, want: want{text: "```\n" + example + "\n```"}},
+			{name: "fence of tildes", input: "~~~\n" + example + "\n~~~\n", want: want{text: "~~~\n" + example + "\n~~~\n"}},
+			{name: "fence with CRLF", input: "```\r\n" + example + "\r\n```\r\n", want: want{text: "```\r\n" + example + "\r\n```\r\n"}},
+			{name: "shorter fence inside", input: "````\n```\n" + example + "\n````", want: want{text: "````\n```\n" + example + "\n````"}},
+			{name: "call touches the fence", input: w.text("```\n"+example+"\n```") + call, want: want{text: "```\n" + example + "\n```", calls: oneNote}},
+			{name: "open fence", input: w.text("```sh\nls\n") + call + w.eot, want: want{text: "```sh\nls\n", calls: oneNote}},
+			{name: "open fence, fence in a value", input: w.text("```sh\nls\n") + w.calls(inFence...), want: want{text: "```sh\nls\n", calls: inFence}},
+			{name: "open fence, cut", input: "```\n" + example, stop: Cut, want: want{text: "```\n" + example}},
+			{name: "example broken off", input: w.text("```\n"+upTo(example, "Sam")+"\n```\n") + call,
+				want: want{text: "```\n" + upTo(example, "Sam") + "\n```\n", calls: oneNote}},
+		}
+	})
+}
+
+func TestMarkersInValues(t *testing.T) {
+	forEachRule(t, func(w writer) []rule {
+		var rules []rule
+		for name, text := range map[string]string{
+			"own closer":      "Write " + w.valueEnd + " after it",
+			"own closer last": "Write " + w.valueEnd,
+			"call's closers":  "End with " + w.callEnd + w.close + w.eot + " and stop",
+			"closers last":    "End with " + w.callEnd + w.close,
+			"reasoning":       w.think + "x" + w.thought + "y",
+			"opener":          "Begin with " + w.open + " always",
+			"blanks":          "\n\n  x \t\n\n",
+			"only line ends":  "\n\n",
+			"return":          "\rx\r",
+		} {
+			calls := []string{"note", `{"body": ` + quote(text) + `, "to": ` + quote(strings.ReplaceAll(text, "</body>", "</to>")) + `}`}
+			rules = append(rules, rule{name: name, input: w.calls(calls...), want: want{calls: calls}})
+			if w.think != "" {
+				rules = append(rules, rule{name: name + " in reasoning", input: w.think + w.calls(calls...), want: want{calls: calls}})
+			}
+		}
+		return rules
+	})
+}
+
+func TestCallsInReasoning(t *testing.T) {
+	forEachRule(t, func(w writer) []rule {
+		if w.think == "" {
+			return nil
+		}
+		call, example := w.calls(oneNote...), w.calls("note", `{"body": "Sample"}`)
+		plan := w.think + "Plan. "
+		return []rule{
+			{name: "never closed", input: plan + w.calls(twoCalls...) + "\n" + w.eot, want: want{reasoning: "Plan. ", calls: twoCalls}},
+			{name: "closed after", input: plan + call + "\n" + w.thought + "\n", want: want{reasoning: "Plan. ", calls: oneNote}},
+			{name: "closed between", input: plan + call + w.thought + call, want: want{reasoning: "Plan. ", calls: slices.Concat(oneNote, oneNote)}},
+			{name: "opened by the prompt", input: "Plan. " + call, options: inReasoning, want: want{reasoning: "Plan. ", calls: oneNote}},
+			{name: "repeated opener", input: "\n" + plan + w.thought + w.text("Yes."), options: inReasoning, want: want{reasoning: "Plan. ", text: "Yes."}},
+			{name: "stray closer", input: "\n" + w.thought + w.text("Yes."), want: want{text: "Yes."}},
+			{name: "second closer", input: plan + w.thought + w.text("So.") + w.thought + "\n" + call, want: want{reasoning: "Plan. ", text: "So.", calls: oneNote}},
+			{name: "answer follows", input: plan + example + w.thought + w.text("No."), want: want{reasoning: "Plan. " + example, text: "No."}},
+			{name: "call and answer follow", input: plan + example + w.thought + call + w.text("Sent."), want: want{reasoning: "Plan. " + example, text: "Sent.", calls: oneNote}},
+			{name: "cut inside", input: plan + upTo(example, "Sam"), stop: Cut, want: want{reasoning: "Plan. " + upTo(example, "Sam")}},
+			{name: "cut in the second", input: plan + call + upTo(example, "Sam"), stop: Cut, want: want{reasoning: "Plan. ", calls: oneNote}},
+			{name: "broken off", input: plan + upTo(example, "Sam") + w.thought + call, want: want{reasoning: "Plan. " + upTo(example, "Sam"), calls: oneNote}},
+			{name: "broken off, answer follows", input: plan + upTo(example, "Sam") + w.thought + w.text("No."), want: want{reasoning: "Plan. " + upTo(example, "Sam"), text: "No."}},
+			{name: "rehearsal", input: plan + example + " is rash." + w.thought + call, want: want{reasoning: "Plan. " + example + " is rash.", calls: oneNote}},
+			{name: "rehearsal, then a call", input: plan + example + " is rash. " + call, want: want{reasoning: "Plan. " + example + " is rash. ", calls: oneNote}},
+			{name: "span ends with it", input: plan + "5`" + w.thought + call, want: want{reasoning: "Plan. 5`", calls: oneNote}},
+			{name: "fence ends with it", input: plan + "\n```\n" + w.thought + call + w.text("\n```"), want: want{reasoning: "Plan. \n```\n", text: "\n```", calls: oneNote}},
+			{name: "fenced to its end", input: plan + "\n```\n" + example + w.thought, want: want{reasoning: "Plan. \n```\n" + example}},
+			{name: "quoted closer", input: plan + "`" + w.thought + "` ends it." + w.thought + w.text("Yes."), want: want{reasoning: "Plan. `" + w.thought + "` ends it.", text: "Yes."}},
+		}
+	})
+}
+
+func TestScopes(t *testing.T) {
+	forEachRule(t, func(w writer) []rule {
+		call, unknown := w.calls(oneNote...), w.calls("hoist", `{"flag": "red"}`)
+		asText := func(markup string) string { // framing is never text
+			return strings.TrimSuffix(strings.TrimSuffix(markup, "<|end_message|>"), "<|call|>")
+		}
+		answer := `{"log": ` + quote(w.think+call+w.thought+w.eot) + `}`
+		forced := func(o *Options) { o.Scope, o.Structured = ForcedCalls, true }
+		one, list := `{"name": "note", "arguments": `+hello+`}`, `[{"name": "note", "parameters": `+hello+`}, {"name": "ping"}]`
+		rules := []rule{
+			{name: "no calls", input: call, options: scope(NoCalls), want: want{text: strings.TrimPrefix(asText(call), "<|message_model|>")}},
+			{name: "leaked", input: w.text("So.") + call, options: scope(LeakedCalls), want: want{text: "So.", calls: oneNote}},
+			{name: "unknown tool", input: unknown, want: want{calls: []string{"hoist", `{"flag": "red"}`}}},
+			{name: "unknown tool, leaked", input: unknown, options: scope(LeakedCalls), want: want{text: asText(unknown)}},
+			{name: "bare JSON, leaked", input: one, options: scope(LeakedCalls), want: want{text: one}},
+			{name: "JSON answer", input: w.text(" "+answer) + w.eot, options: structured, want: want{text: " " + answer}},
+			{name: "JSON answer like a call", input: one, options: structured, want: want{text: one}},
+			{name: "JSON answer in open reasoning", input: answer, options: func(o *Options) { structured(o); inReasoning(o) }, want: want{text: answer}},
+			{name: "call in place of a JSON answer", input: call, options: structured, want: want{calls: oneNote}},
+			{name: "forced", input: w.text(one) + w.eot, options: forced, want: want{calls: oneNote}},
+			{name: "forced list", input: "\n" + list, options: forced, want: want{calls: twoCalls}},
+			{name: "forced in open reasoning", input: list, options: func(o *Options) { forced(o); inReasoning(o) }, want: want{calls: twoCalls}},
+			{name: "forced and marked", input: call, options: forced, want: want{calls: oneNote}},
+			{name: "forced, but no call", input: `{"a": 1}`, options: forced, want: want{text: `{"a": 1}`}},
+		}
+		if w.think != "" {
+			rules = append(rules, rule{name: "forced after reasoning", input: w.think + "{Plan}" + w.thought + w.text(list), options: forced, want: want{reasoning: "{Plan}", calls: twoCalls}})
+		}
+		return rules
+	})
+}
+
+func TestPollutedNames(t *testing.T) {
+	forEachRule(t, func(w writer) (rules []rule) {
+		for _, name := range []string{"functions.note", "functions_note_3", "note:12", "note<|channel|>commentary", "note "} {
+			input := strings.Replace(w.calls(name, hello), "functions."+name+":7", name, 1) // Kimi's header is the whole id
+			rules = append(rules, rule{name: name, input: input, want: want{calls: oneNote}})
+		}
+		return rules
+	})
+}
+
+func TestMissingWrapper(t *testing.T) {
+	forEachFamily(t, func(t *testing.T, f *Family, w writer) {
+		if len(f.markers[header]) == 0 || f.ID() == "qwen3" {
+			return
+		}
+		call, unknown := w.calls(twoCalls...)[len(w.open):], w.calls("hoist", `{"flag": "red"}`)[len(w.open):]
+		rule{name: "declared", input: "So.\n" + call, want: want{text: "So.\n", calls: twoCalls}}.run(t, f)
+		rule{name: "leaked", input: call, options: scope(LeakedCalls), want: want{calls: twoCalls}}.run(t, f)
+		rule{name: "undeclared", input: unknown, want: want{text: unknown}}.run(t, f)
+	})
+}
+
+func TestTyping(t *testing.T) {
+	forEachRule(t, func(w writer) (rules []rule) {
+		for name, arguments := range map[string]string{
+			"strings":     `{"body": "007", "to": "null", "code": "12", "remark": "nullify", "tags": ["1", "true", ""]}`,
+			"null":        `{"remark": null, "body": ""}`,
+			"short":       `{"remark": "nu", "code": "null"}`,
+			"digits":      `{"copies": 123456789012345678901234567890, "tree": {"size": -1.50e+3}}`,
+			"no number":   `{"copies": " 3 or 4"}`,
+			"recursive":   `{"tree": {"label": "1", "branches": [{"label": "2", "size": 2, "branches": [{"label": "1", "branches": []}]}, {}]}}`,
+			"undeclared":  `{"extra": [1, {"a": true}], "more": "plain words", "phone": "+4712345678", "aside": "(3)"}`,
+			"named input": `{"body": "x", "input": {"a": 1}}`,
+		} {
+			rules = append(rules, rule{name: name, input: w.calls("note", arguments), want: want{calls: []string{"note", arguments}}})
+		}
+		return rules
+	})
+}
