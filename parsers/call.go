@@ -73,10 +73,10 @@ func (p *Parser) openCall(t token) bool {
 	c.progress, c.out, c.list, c.marking = progress{}, c.out[:0], false, full
 	p.take(t.size)
 	p.retry = p.pos
-	switch {
-	case t.role == unmarked:
+	switch t.role {
+	case unmarked:
 		c.marking = bare
-	case t.role == header:
+	case header:
 		if !p.wrapped && len(p.family.markers[section]) > 0 {
 			c.marking = unwrapped
 		}
@@ -374,19 +374,19 @@ func readBroken(p *Parser) bool {
 // followsValue lists the markers that show a finished value to be the call's last.
 const followsValue = closers | openers | bodyClose | thinkClose | toText | endOfTurn
 
-// endsHere returns 0 if the call's markup ends at pos: a marker from outside the arguments follows, or nothing.
+// endsHere returns confirmed if the call's markup ends at pos: a marker from outside the arguments follows, or nothing.
 // Otherwise it returns needMore or mismatch.
 func (p *Parser) endsHere() int {
 	switch t := p.callToken(followsValue); {
 	case t.role == partial:
 		return needMore
 	case t.role != 0:
-		return 0
+		return confirmed
 	case p.final() && p.family.inCall.match(p.rest(), closers, false).role == partial:
 		p.pos += len(p.rest()) // half a closer
-		return 0
+		return confirmed
 	case p.final() && len(p.rest()) == 0:
-		return 0
+		return confirmed
 	}
 	return mismatch
 }

@@ -128,7 +128,7 @@ func (p *Parser) breakEnvelope() bool {
 		switch p.endsHere() {
 		case needMore:
 			return p.starve("it has no arguments")
-		case 0:
+		case confirmed:
 			c.envelope.open = false
 			return p.endEmpty()
 		}

@@ -17,10 +17,10 @@ func idOf(f *Family) string {
 
 func TestLookup(t *testing.T) {
 	for name, want := range map[string]string{
-		"deepseekv31": "deepseek_v31", " DeepSeek-V4 ": "deepseek_v4", "deepseek-r1": "deepseek_v3", "hermes": "qwen3", "qwen3_xml": "qwen3_coder",
+		"deepseekv31": "deepseek_v31", "DeepSeek-V4": "deepseek_v4", "deepseek-r1": "deepseek_v3", "hermes": "qwen3", "qwen3_xml": "qwen3_coder",
 		"glm": "glm45", "minimax-m2": "minimax_m2", "openai": "gpt_oss", "GPT-OSS": "gpt_oss", "llama4_json": "llama3_json", "qwen33": "", "": "",
 	} {
-		if got := idOf(Lookup(name)); got != want {
+		if got := idOf(Lookup(" " + name + "\n")); got != want {
 			t.Errorf("Lookup(%q) is %q, want %q", name, got, want)
 		}
 	}

@@ -2,7 +2,6 @@ package parsers
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 
 	"github.com/toolmend/toolmend/internal/jsonx"
@@ -131,10 +130,11 @@ func (m *marker) match(in []byte, final bool, t *token) role {
 	return m.role
 }
 
-// What the size of a part is when the input does not hold it.
+// What a test of the input gives in place of a size. One that measures nothing gives confirmed.
 const (
-	mismatch = -1
-	needMore = -2
+	confirmed = 0
+	mismatch  = -1
+	needMore  = -2
 )
 
 func literalSize(in []byte, literal string) int {
@@ -161,7 +161,7 @@ func endSize(in []byte, final bool) int {
 	case len(in) > 0:
 		return mismatch
 	case final:
-		return 0
+		return confirmed
 	}
 	return needMore
 }
@@ -262,79 +262,4 @@ func wordsSize(in []byte, end string) int {
 		}
 	}
 	return needMore
-}
-
-// A table is an ordered list of markers: the first that fits the input wins.
-type table struct {
-	all     []*marker
-	byFirst [256]*bucket // nil for a byte with which no marker begins
-}
-
-// A bucket holds the markers that can begin with one byte.
-type bucket struct {
-	markers []*marker
-	second  byteSet // the bytes with which they can go on
-}
-
-func newTable(patterns spelling, roles ...role) *table {
-	t := new(table)
-	for _, r := range roles {
-		for _, pattern := range patterns[r] {
-			t.add(compile(r, pattern))
-		}
-	}
-	return t
-}
-
-func (t *table) add(m *marker) {
-	t.all = append(t.all, m)
-	for c := range 256 {
-		if !m.mayBegin(byte(c)) {
-			continue
-		}
-		if t.byFirst[c] == nil {
-			t.byFirst[c] = new(bucket)
-		}
-		b := t.byFirst[c]
-		b.markers = append(b.markers, m)
-		for next := range 256 {
-			b.second[next] = b.second[next] || m.mayBegin(byte(c), byte(next))
-		}
-	}
-}
-
-func (m *marker) mayBegin(in ...byte) bool {
-	var t token
-	return literalSize(in, m.head) != mismatch && (m.head == "" || len(in) <= len(m.head) || m.match(slices.Clone(in), false, &t) != 0)
-}
-
-// skip counts the leading bytes of in at which no marker begins.
-func (t *table) skip(in []byte) int {
-	for i, c := range in {
-		if b := t.byFirst[c]; b != nil && (i+1 == len(in) || b.second[in[i+1]]) {
-			return i
-		}
-	}
-	return len(in)
-}
-
-// match returns the marker, of one of the roles, with which in begins.
-func (t *table) match(in []byte, roles role, final bool) (found token) {
-	candidates := t.all
-	if len(in) > 0 {
-		b := t.byFirst[in[0]]
-		if b == nil {
-			return found
-		}
-		candidates = b.markers
-	}
-	for _, m := range candidates {
-		if m.role&roles == 0 || literalSize(in, m.head) == mismatch {
-			continue
-		}
-		if found.role = m.match(in, final, &found); found.role != 0 {
-			break
-		}
-	}
-	return found
 }

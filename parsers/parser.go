@@ -1,13 +1,13 @@
 // Package parsers turns a model's raw text into reasoning, text and tool calls.
 //
-// A family (families.go) is data: its markers by role (marker.go) and the reader of its arguments. One Parser
+// A family (families.go) is data: its markers by role (marker.go, table.go) and the reader of its arguments. One Parser
 // serves them all. It moves through states, each a function that reads on or says that it needs more input, and
 // its results never depend on where the input was cut. Markup stays in the input until it is certain, so that
 // markup which turns out to be text is simply read again.
 //
 // Read text.go for what lies between calls, call.go for a call's header, and trial.go for calls that may be
 // quoted or rehearsed. Arguments are read by json.go and envelope.go, tags.go and nested.go (both over
-// value.go), and literal.go.
+// value.go and typing.go), and literal.go.
 package parsers
 
 import (
@@ -182,10 +182,10 @@ func (p *Parser) End(stop Stop) error {
 
 // Held is the number of bytes that the parser holds.
 func (p *Parser) Held() int {
-	if p.call == nil {
-		return len(p.buf)
+	if c := p.call; c != nil {
+		return len(p.buf) + len(c.out) + len(c.late) + len(c.literal.word) + len(c.value.typed)
 	}
-	return len(p.buf) + len(p.call.out) + len(p.call.late) + len(p.call.literal.word)
+	return len(p.buf)
 }
 
 func (p *Parser) drain(e ending) {

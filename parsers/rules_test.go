@@ -64,6 +64,11 @@ var (
 	twoCalls = []string{"note", hello, "ping", "{}"}
 )
 
+func before(text, part string) string {
+	head, _, _ := strings.Cut(text, part)
+	return head
+}
+
 func upTo(text, part string) string { return text[:strings.LastIndex(text, part)+len(part)] }
 
 func TestTextAroundCalls(t *testing.T) {
@@ -100,7 +105,7 @@ func TestUnfinishedCalls(t *testing.T) {
 			{name: "open value before the end of turn", input: open + w.eot, want: want{err: ErrBrokenCall}},
 			{name: "open value, cut", input: call + open, stop: Cut, want: want{calls: oneNote}},
 			{name: "whole, cut", input: call, stop: Cut, want: want{calls: oneNote}},
-			{name: "cut after the header", input: w.text("So.") + strings.TrimSuffix(call[:strings.Index(call, "crew")], `{"to": "`), stop: Cut, want: want{text: "So."}},
+			{name: "cut after the header", input: w.text("So.") + strings.TrimSuffix(before(call, "crew"), `{"to": "`), stop: Cut, want: want{text: "So."}},
 		}
 		if w.valueEnd == "" {
 			return append(rules, rule{name: "closed arguments, cut", input: upTo(call, "Hello") + call[len(upTo(call, "Hello")):][:2], stop: Cut, want: want{calls: oneNote}})
@@ -293,4 +298,37 @@ func TestTyping(t *testing.T) {
 		}
 		return rules
 	})
+}
+
+func TestBrokenCalls(t *testing.T) {
+	const envelope, tags = `<tool_call>{"name": "note", "arguments": `, "<tool_call><function=note><parameter=body>a</parameter>"
+	for _, x := range [][3]string{
+		{"qwen3", "number that may be cut", envelope + `{"copies": 12`},
+		{"qwen3", "comma before the closer", envelope + `{"copies": 12,</tool_call>`},
+		{"qwen3", "key without a value", envelope + `{"body"</tool_call>`},
+		{"qwen3", "bare quote in a string", envelope + `{"body": "say "hi" now"}}</tool_call> Text.`},
+		{"qwen3", "string that holds no JSON", envelope + `"{body: 1}"}</tool_call>`},
+		{"qwen3", "string that holds half of it", envelope + `"{\"body\": \"a"}</tool_call>`},
+		{"qwen3_coder", "half a key", tags + "<parameter=to"},
+		{"qwen3_coder", "prose after a value", tags + " Done."},
+		{"minimax_m3", "prose between elements", m3 + `<invoke name="note">` + m3 + "<tags>" + m3 + "<item>a" + m3 + "</item>" + m3 + "</tags> so"},
+		{"pythonic", "number that may be cut", "[note(body='a', copies=12"},
+		{"pythonic", "variable", "[note(body='a', copies=n)]"},
+		{"pythonic", "no number", "[note(body='a', copies=1.2.3)]"},
+		{"pythonic", "bare key in a dict", "[note(tree={size: 1})]"},
+		{"gemma4", "tag for a value", "<|tool_call>call:note{copies:1,body:<b>}<tool_call|>"},
+		{"gemma4", "open string, brackets missing", `<|tool_call>call:note{tree:{label:<|"|>1}<tool_call|>`},
+	} {
+		rule{name: x[0] + "/" + x[1], input: x[2], want: want{err: ErrBrokenCall}}.run(t, Lookup(x[0]))
+		rule{name: x[0] + "/" + x[1] + ", cut", input: x[2], stop: Cut}.run(t, Lookup(x[0]))
+	}
+}
+
+func TestNestingLimitInEveryPlace(t *testing.T) {
+	deep := strings.Repeat("[", 300)
+	for _, input := range []string{`<tool_call>{"arguments": {"a": ` + deep, `<tool_call>{"name": "note", "arguments": "{\"a\": ` + deep} {
+		if got := parse(Lookup("qwen3"), withTools(AllCalls), Cut, input); !errors.Is(got.err, ErrLimit) {
+			t.Errorf("%.50q: %v", input, got.err)
+		}
+	}
 }

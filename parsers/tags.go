@@ -65,7 +65,7 @@ func readTags(p *Parser) bool {
 	p.begin()
 	c.value.key = append(c.value.key[:0], p.family.unescaped(t.name)...)
 	if c.mayWrapArguments() {
-		p.openValue(wrapperValue, 0)
+		p.openValue(wrapperValue, statedTypes(t.detail, nil))
 	} else {
 		types := statedTypes(t.detail, c.appendKey(c.value.key))
 		p.openValue(kindOf(types), types)
@@ -80,7 +80,7 @@ func readTags(p *Parser) bool {
 func (c *call) mayWrapArguments() bool {
 	l, key := c.parent(), c.value.key
 	return l.count == 0 && (string(key) == "arguments" || string(key) == "input") &&
-		l.node.HasProperties() && l.node.Property(key) == nil
+		c.tool != nil && l.node.Property(key) == nil
 }
 
 // statedTypes goes by the tag's own attribute (DSML's string="true", XTML's type="string"), else by the schema.

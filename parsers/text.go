@@ -2,7 +2,6 @@ package parsers
 
 import (
 	"bytes"
-	"strings"
 
 	"github.com/toolmend/toolmend/internal/jsonx"
 )
@@ -186,7 +185,7 @@ func (p *Parser) takeAsText(t token) bool {
 // takeFraming acts on a marker that opens or closes reasoning.
 func (p *Parser) takeFraming(t token) bool {
 	after := p.rest()[t.size:]
-	verdict := 0
+	verdict := confirmed
 	switch {
 	case p.code.span > 0:
 		verdict = p.unquoted(after)
@@ -215,7 +214,7 @@ func (p *Parser) unquoted(after []byte) int {
 	reach := maxCapture
 	if p.reasoning {
 		if p.code.last != '`' {
-			return 0
+			return confirmed
 		}
 		reach = 1
 	}
@@ -226,7 +225,7 @@ func (p *Parser) unquoted(after []byte) int {
 	case i >= 0 && after[i] == '`':
 		return mismatch
 	}
-	return 0
+	return confirmed
 }
 
 // opensCall returns mismatch unless a wrapper follows.
@@ -237,7 +236,7 @@ func (p *Parser) opensCall(after []byte) int {
 	case 0:
 		return mismatch
 	}
-	return 0
+	return confirmed
 }
 
 // readLastTokens follows an end-of-turn token, which is text if the turn goes on.
@@ -298,31 +297,4 @@ func isBlank(text []byte) bool {
 		}
 	}
 	return true
-}
-
-const harmonyRecipient = "to=functions."
-
-// classify gives a Harmony header the role that its recipient and channel call for. A built-in tool that the
-// request does not declare makes no call: what is addressed to it goes by its channel.
-func (p *Parser) classify(t token) token {
-	if t.role != message {
-		return t
-	}
-	words := strings.FieldsFunc(string(p.rest()[:t.size]), func(r rune) bool { return strings.ContainsRune(" \t\r\n<|>", r) })
-	t.role = 0
-	for _, word := range words {
-		name, addressed := strings.CutPrefix(word, "to=")
-		function, isFunction := strings.CutPrefix(word, harmonyRecipient)
-		switch {
-		case isFunction:
-			return token{role: header, size: t.size, name: []byte(function)}
-		case addressed && p.opts.Tools.Find(name) != nil:
-			return token{role: header, size: t.size, name: []byte(name)}
-		case strings.HasPrefix(word, "analysis"):
-			t.role = toReasoning
-		case strings.HasPrefix(word, "final"), strings.HasPrefix(word, "comment"), word == "assistant":
-			t.role = toText
-		}
-	}
-	return t
 }

@@ -232,7 +232,7 @@ func filled(unit string, size int) string { return strings.Repeat(unit, size/len
 func hardTurns(w writer, size int) map[string]string {
 	call := w.calls("hoist", `{"body": "Hello"}`)
 	return map[string]string{
-		"false-openers":   filled(call[:strings.Index(call, "hoist")]+"? ", size),
+		"false-openers":   filled(before(call, "hoist")+"? ", size),
 		"open-rehearsals": w.think + filled(upTo(call, "Hello"), size),
 		"open-examples":   "```\n" + filled(upTo(call, "Hello"), size),
 		"rehearsals":      w.think + filled(call+" no ", size),
