@@ -250,6 +250,6 @@ func (e *exam) askForJSON(ctx context.Context) {
 	case turn.Finish == "stop" && strings.HasPrefix(strings.TrimSpace(turn.Text), "{") && !gjson.Valid(turn.Text):
 		e.found(structuredCut)
 	default:
-		e.doubt("Whether structured output is safe: it did not fail, but the fault needs the model to sample one particular token.")
+		e.doubt("Whether structured output is safe: it held, but the model may not have sampled %s.", marker)
 	}
 }

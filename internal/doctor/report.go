@@ -10,6 +10,9 @@ import (
 	"github.com/toolmend/toolmend/config"
 )
 
+// nextLine continues an entry of a section.
+const nextLine = "\n    "
+
 func (e *exam) report() string {
 	var b strings.Builder
 	for _, row := range [][2]string{
@@ -69,16 +72,16 @@ func (e *exam) standingDoubts() []string {
 		if e.toolParser.state == on && e.product.parserFlag != "" {
 			value = "the value of the server's " + e.product.parserFlag
 		}
-		doubts = append(doubts, "The family. Without it toolmend reads no markup: set TOOLMEND_PARSER to "+value+".")
+		doubts = append(doubts, "The family, without which toolmend reads no markup."+nextLine+"Set TOOLMEND_PARSER to "+value+".")
 	}
 	if e.toolParser.state == unknown {
 		doubts = append(doubts, "Whether a tool parser runs. If none does, set TOOLMEND_MODE=reparse.")
 	}
 	if e.reasoningParser.state == unknown {
-		doubts = append(doubts, "Whether a reasoning parser runs. If the model reasons and none does, set TOOLMEND_SPLIT_REASONING=true.")
+		doubts = append(doubts, "Whether a reasoning parser runs."+nextLine+"If the model reasons and none does, set TOOLMEND_SPLIT_REASONING=true.")
 	}
 	if e.toolParser.state == on && e.is(config.ServerTRTLLM) {
-		doubts = append(doubts, "What other streams lose: that depends on where steps end, and a wrong stream can look healthy. "+
+		doubts = append(doubts, "What other streams lose: it depends on where steps end, and a wrong one can look healthy."+nextLine+
 			"The full cure is to start without --tool_parser and set TOOLMEND_MODE=reparse.")
 	}
 	return doubts
