@@ -28,6 +28,7 @@ type Request struct {
 	constrained bool // by vLLM's own fields, to JSON or anything else
 
 	templateKwargs, reasoningEffort string
+	continues                       bool // the prompt ends inside the last message, not in a generation prompt
 
 	disaggregated, prefill bool
 
@@ -41,7 +42,6 @@ type Request struct {
 type member struct {
 	key               string
 	start, value, end int
-	first             bool
 }
 
 type toolChoice struct {
@@ -51,7 +51,7 @@ type toolChoice struct {
 }
 
 var editable = []string{
-	"stream", "stream_options", "tool_choice", "response_format", "bad_words",
+	"stream", "stream_options", "tool_choice", "parallel_tool_calls", "response_format", "bad_words",
 	"skip_special_tokens", "spaces_between_special_tokens",
 }
 
@@ -82,7 +82,7 @@ func ReadRequest(api API, body []byte) (*Request, *Failure) {
 			}
 		}
 		if i := slices.Index(editable, string(key)); i >= 0 {
-			r.members = append(r.members, member{editable[i], start, at, s.Pos(), r.empty})
+			r.members = append(r.members, member{editable[i], start, at, s.Pos()})
 		}
 		start, r.empty = s.Pos(), false
 	}
@@ -119,6 +119,8 @@ func (r *Request) set(key, value []byte) {
 		r.choice = readToolChoice(gjson.ParseBytes(value))
 	case "parallel_tool_calls":
 		r.oneCall = !truth(value)
+	case "continue_final_message":
+		r.continues = truth(value)
 	case "chat_template_kwargs":
 		r.templateKwargs = string(value)
 	case "reasoning_effort":

@@ -145,7 +145,7 @@ func (s *Session) turnConfig(streamed bool) mend.Config {
 		Options: parsers.Options{
 			Tools:       r.tools,
 			Scope:       scope,
-			InReasoning: p.Route.SplitReasoning && p.Family != nil && p.Family.OpensReasoning(s.prompt()),
+			InReasoning: p.Route.SplitReasoning && !r.continues && p.Family != nil && p.Family.OpensReasoning(s.prompt()),
 			Structured:  r.jsonOutput || scope == parsers.ForcedCalls,
 			MaxHeld:     int(p.Config.MaxCallBytes),
 		},
@@ -153,7 +153,7 @@ func (s *Session) turnConfig(streamed bool) mend.Config {
 		Counts:        &s.counts,
 		IDs:           r.callIDs[:len(r.callIDs):len(r.callIDs)],
 		WholeCalls:    !r.stream || p.Route.Arguments == config.ArgumentsWhole,
-		OneCall:       r.oneCall && p.Mode == config.ModeReparse,
+		OneCall:       r.oneCall && s.limitsCalls(),
 		ParserOff:     scope >= parsers.AllCalls,
 		LosesLastCall: streamed && p.Server == config.ServerTRTLLM,
 		GuardJSON:     s.guarded(),

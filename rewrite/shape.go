@@ -49,18 +49,16 @@ func (e *editor) set(key, value string) {
 	}
 }
 
-// remove deletes a member with one of the commas beside it. The body must have some other member.
-func (e *editor) remove(key string) {
-	leading := false // all members so far are removed
+// remove deletes members, each with one of the commas beside it. The body must have some other member.
+func (e *editor) remove(keys ...string) {
+	leadingEnd := e.start + 1 // all before this is removed, so the comma to go is the one after
 	for _, m := range e.members {
-		if m.key != key {
+		if !slices.Contains(keys, m.key) {
 			continue
 		}
-		if leading = m.first || leading && e.edits[len(e.edits)-1].end > m.start; leading {
-			if !m.first {
-				m.start = e.edits[len(e.edits)-1].end
-			}
-			m.end = len(e.body) - len(jsonx.TrimLeft(e.body[m.end:])) + 1
+		if m.start <= leadingEnd {
+			m.start, m.end = leadingEnd, len(e.body)-len(jsonx.TrimLeft(e.body[m.end:]))+1
+			leadingEnd = m.end
 		}
 		e.edits = append(e.edits, edit{m.start, m.end, ""})
 	}
@@ -89,6 +87,10 @@ func (s *Session) Shape(body []byte) (path string, pieces [][]byte) {
 		return string(Chat), [][]byte{body}
 	}
 	e := editor{Request: s.request, body: body, edits: slices.Clone(s.request.healing)}
+	var unwanted []string
+	if e.tools != nil && s.limitsCalls() && s.plan.Server == config.ServerTRTLLM {
+		unwanted = append(unwanted, "parallel_tool_calls") // a 400 before TensorRT-LLM#19459
+	}
 	switch {
 	case s.asksStream == e.stream:
 	case s.asksStream:
@@ -96,8 +98,9 @@ func (s *Session) Shape(body []byte) (path string, pieces [][]byte) {
 		e.set("stream_options", `{"include_usage":true}`)
 	default:
 		e.set("stream", "false")
-		e.remove("stream_options")
+		unwanted = append(unwanted, "stream_options")
 	}
+	e.remove(unwanted...)
 	if s.plan.Mode == config.ModeReparse && s.plan.Family != nil {
 		s.askForRawText(&e)
 	}
@@ -105,6 +108,11 @@ func (s *Session) Shape(body []byte) (path string, pieces [][]byte) {
 		e.set("bad_words", withWords(e.value("bad_words"), s.plan.Family.ReasoningEnders()))
 	}
 	return string(Chat), e.pieces()
+}
+
+// limitsCalls reports whether parallel_tool_calls is toolmend's to enforce.
+func (s *Session) limitsCalls() bool {
+	return s.plan.Mode == config.ModeReparse || s.api != Chat && s.plan.Server == config.ServerTRTLLM
 }
 
 // askForRawText makes the server render the tools and hand over the model's text, markers included.

@@ -108,7 +108,7 @@ func (r *Reader) Body(body []byte) *Frame {
 
 func (r *Reader) sameButText(data []byte) []byte {
 	end := len(data) - len(r.after)
-	if r.slot == nil || end < len(r.before)+2 || !bytes.HasPrefix(data, r.before) || !bytes.Equal(data[end:], r.after) {
+	if r.slot == nil || end <= len(r.before)+len(`""`) || !bytes.HasPrefix(data, r.before) || !bytes.Equal(data[end:], r.after) {
 		return nil
 	}
 	if text := data[len(r.before):end]; jsonx.ValidString(text) {
