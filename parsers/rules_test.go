@@ -163,6 +163,8 @@ func TestQuotedMarkup(t *testing.T) {
 			{name: "fence of tildes", input: "~~~\n" + example + "\n~~~\n", want: want{text: "~~~\n" + example + "\n~~~\n"}},
 			{name: "fence with CRLF", input: "```\r\n" + example + "\r\n```\r\n", want: want{text: "```\r\n" + example + "\r\n```\r\n"}},
 			{name: "shorter fence inside", input: "````\n```\n" + example + "\n````", want: want{text: "````\n```\n" + example + "\n````"}},
+			{name: "fence's start inside", input: "```\n```xml\n" + example + "\n```", want: want{text: "```\n```xml\n" + example + "\n```"}},
+			{name: "fence touches a call", input: w.text("So.") + call + "~~~\n" + example + "\n~~~", want: want{text: "So.~~~\n" + example + "\n~~~", calls: oneNote}},
 			{name: "call touches the fence", input: w.text("```\n"+example+"\n```") + call, want: want{text: "```\n" + example + "\n```", calls: oneNote}},
 			{name: "open fence", input: w.text("```sh\nls\n") + call + w.eot, want: want{text: "```sh\nls\n", calls: oneNote}},
 			{name: "open fence, fence in a value", input: w.text("```sh\nls\n") + w.calls(inFence...), want: want{text: "```sh\nls\n", calls: inFence}},
@@ -223,6 +225,7 @@ func TestCallsInReasoning(t *testing.T) {
 			{name: "span ends with it", input: plan + "5`" + w.thought + call, want: want{reasoning: "Plan. 5`", calls: oneNote}},
 			{name: "fence ends with it", input: plan + "\n```\n" + w.thought + call + w.text("\n```"), want: want{reasoning: "Plan. \n```\n", text: "\n```", calls: oneNote}},
 			{name: "fenced to its end", input: plan + "\n```\n" + example + w.thought, want: want{reasoning: "Plan. \n```\n" + example}},
+			{name: "fenced, cut", input: plan + "\n```\n" + example, stop: Cut, want: want{reasoning: "Plan. \n```\n" + example}},
 			{name: "quoted closer", input: plan + "`" + w.thought + "` ends it." + w.thought + w.text("Yes."), want: want{reasoning: "Plan. `" + w.thought + "` ends it.", text: "Yes."}},
 		}
 	})

@@ -95,8 +95,11 @@ func readValue(p *Parser) bool {
 // vet takes the role from a marker at pos that cannot end the value.
 func (p *Parser) vet(t *token) {
 	rest, v := p.rest(), &p.call.value
-	if t.role == valueClose && t.name != nil && v.kind != keylessValue && !bytes.Equal(t.name, v.key) {
-		*t = p.family.inValue.match(rest, closers, p.final())
+	if t.role == valueClose && t.name != nil && (v.kind == keylessValue || !bytes.Equal(t.name, v.key)) {
+		// Another element's closer may be the call's. If it is not, it gives a keyless value its key.
+		if outer := p.family.inValue.match(rest, closers, p.final()); outer.role != 0 || v.kind != keylessValue {
+			*t = outer
+		}
 	}
 	switch {
 	case t.role == argument && !p.startsArgument(t.name),
