@@ -182,23 +182,16 @@ func (s *Scanner) key() []byte {
 }
 
 func (s *Scanner) skipString() (escapes bool) {
-	doc, i := s.doc, s.pos+1
-	for {
-		if i += Plain(doc[i:]); i < len(doc) && doc[i] == '"' {
-			s.pos = i + 1
-			return escapes
-		}
-		escapes = true
-		if i+1 < len(doc) && doc[i] == '\\' && shortEscapes[doc[i+1]] != 0 {
-			i += 2
-		} else if _, size := codeUnit(doc[i:]); size == 6 {
-			i += 6
-		} else {
-			s.pos = i
-			s.fail()
-			return false
-		}
+	i := s.pos + 1
+	if i += Plain(s.doc[i:]); i < len(s.doc) && s.doc[i] == '"' {
+		s.pos = i + 1
+		return false
 	}
+	n, closed := stringEnd(s.doc[i:])
+	if s.pos = i + n; !closed {
+		s.fail()
+	}
+	return true
 }
 
 var scalarWords = [][]byte{[]byte("null"), []byte("true"), []byte("false"), []byte("NaN"), []byte("Infinity"), []byte("-Infinity")}

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -126,32 +127,34 @@ func (d *Decoder) Flush(dst []byte) []byte {
 
 // unescape appends the whole characters of p and returns the unfinished one that ends it.
 func unescape(dst, p []byte) (text, rest []byte) {
-	for {
-		n := 0
-		for n < len(p) && p[n] != '\\' {
-			n++
-			n += Plain(p[n:])
+	// No escape is shorter than its character, so there is room for all of p.
+	dst = slices.Grow(dst, len(p))
+	out, n := dst[:len(dst)+len(p)], len(dst)
+	for i, end := 0, WholeRunes(p); ; n++ {
+		switch {
+		case i >= end:
+			return out[:n], p[i:]
+		case p[i] != '\\':
+			out[n] = p[i]
+			i++
+		case i+1 < end && shortEscapes[p[i+1]] != 0:
+			out[n] = shortEscapes[p[i+1]]
+			i += 2
+		default:
+			r, size := escaped(p[i:])
+			if size == 0 {
+				return out[:n], p[i:]
+			}
+			n += utf8.EncodeRune(out[n:], r) - 1
+			i += size
 		}
-		if n == len(p) {
-			n = WholeRunes(p)
-			return append(dst, p[:n]...), p[n:]
-		}
-		dst, p = append(dst, p[:n]...), p[n:]
-		r, size := escaped(p)
-		if size == 0 {
-			return dst, p
-		}
-		dst, p = utf8.AppendRune(dst, r), p[size:]
 	}
 }
 
 var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
-// escaped decodes the escape that begins p. The size is 0 if more bytes are needed.
+// escaped decodes the \u escape, or pair of them, that begins p. The size is 0 if more bytes are needed.
 func escaped(p []byte) (r rune, size int) {
-	if len(p) > 1 && shortEscapes[p[1]] != 0 {
-		return rune(shortEscapes[p[1]]), 2
-	}
 	r, size = codeUnit(p)
 	if size != 6 || !utf16.IsSurrogate(r) {
 		return r, size
