@@ -52,8 +52,7 @@ func (p *Proxy) ready() error {
 	if p.cfg.ReadyPath == "" {
 		return nil
 	}
-	table := p.routes.Load()
-	u := table.routes[table.cfg.Routes[len(table.cfg.Routes)-1]].upstream
+	u := p.routes.Load().fallback().upstream
 	u.checkPool()
 	request, response := u.newGet(p.cfg.ReadyPath), fasthttp.AcquireResponse()
 	defer fasthttp.ReleaseRequest(request)

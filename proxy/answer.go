@@ -34,20 +34,21 @@ const (
 // step reads from the upstream until the call ends, the status is known or something is due.
 func (x *exchange) step() {
 	c := x.call
-	c.setDeadline(x.nextDue())
+	_ = c.conn.SetReadDeadline(x.nextDue()) // a failure shows in the read
 	if f := x.cancelled.Load(); f != nil {
 		x.fail(f)
 		return
 	}
 	err := c.conn.pump(x.receive)
+	complete := c.answered && (c.body.done() || c.body.toClose && errors.Is(err, io.EOF))
 	switch {
-	case x.cancelled.Load() != nil:
+	case x.cancelled.Load() != nil && (!complete || !x.relaying): // a client that has all the bytes may leave
 		x.fail(x.cancelled.Load())
 	case c.err != nil:
 		x.ended(rewrite.Failf(rewrite.UpstreamError, "the upstream's answer cannot be read: %v", c.err))
 	case c.answered && x.upgraded():
 		x.done = true
-	case c.answered && (c.body.done() || c.body.toClose && errors.Is(err, io.EOF)), x.givenUp():
+	case complete, x.givenUp():
 		x.ended(nil)
 	case isTimeout(err):
 		x.tick(time.Now())
@@ -63,6 +64,14 @@ func (x *exchange) streaming() bool {
 	return x.session != nil && x.session.Streamed() && !x.observing()
 }
 
+// idleTimeout is the longest silence that the upstream is allowed, or 0 unless the client waits for a model's stream.
+func (x *exchange) idleTimeout() time.Duration {
+	if x.session != nil && x.session.Streamed() || x.isStream && x.api != "" {
+		return x.route.IdleTimeout
+	}
+	return 0
+}
+
 // givenUp reports whether the session wants no more of this generation.
 func (x *exchange) givenUp() bool {
 	return x.session != nil && !x.relaying && (x.session.State() == rewrite.Again || x.session.State() == rewrite.Failed)
@@ -72,9 +81,9 @@ func (x *exchange) nextDue() time.Time {
 	if !x.doneAt.IsZero() {
 		return x.doneAt.Add(afterDone)
 	}
-	due := time.Now().Add(recheck)
-	if x.streaming() && !x.relaying {
-		due = earlier(earlier(due, x.lastHeard, x.route.IdleTimeout), x.lastSent(), x.route.KeepAlive)
+	due := earlier(time.Now().Add(recheck), x.lastHeard, x.idleTimeout())
+	if x.streaming() {
+		due = earlier(due, x.lastSent(), x.route.KeepAlive)
 	}
 	return due
 }
@@ -88,15 +97,14 @@ func earlier(due, since time.Time, interval time.Duration) time.Time {
 }
 
 func (x *exchange) tick(now time.Time) {
-	switch idle, keepAlive := x.route.IdleTimeout, x.route.KeepAlive; {
+	switch idle, keepAlive := x.idleTimeout(), x.route.KeepAlive; {
 	case !x.doneAt.IsZero():
 		x.ended(nil)
-	case !x.streaming() || x.relaying:
 	case idle > 0 && now.Sub(x.lastHeard) >= idle:
 		x.ended(rewrite.Failf(rewrite.UpstreamIdle, "the upstream has been silent for %v (TOOLMEND_IDLE_TIMEOUT)", idle))
-	case keepAlive > 0 && now.Sub(x.lastSent()) >= keepAlive:
+	case x.streaming() && keepAlive > 0 && now.Sub(x.lastSent()) >= keepAlive:
 		x.commitStream()
-		x.out.bytes = x.session.KeepAlive(x.out.get())
+		x.out.bytes, x.sentAt = x.session.KeepAlive(x.out.get()), now
 		x.flush(now)
 	}
 }
@@ -115,6 +123,7 @@ func (x *exchange) receive(p []byte) bool {
 		var data []byte
 		if data, p, c.err = c.body.next(p); len(data) > 0 {
 			x.receiveBody(data)
+			x.noteHold(now)
 		}
 	}
 	if x.upgraded() {
@@ -122,7 +131,6 @@ func (x *exchange) receive(p []byte) bool {
 		return false
 	}
 	c.reusable = c.reusable && len(p) == 0
-	x.noteHold(now)
 	x.flush(now)
 	x.account()
 	if x.session != nil && x.session.State() == rewrite.Done && !x.relaying && x.doneAt.IsZero() {
@@ -136,11 +144,12 @@ func (x *exchange) receiveHead(p []byte) []byte {
 	upstream := fasthttp.AcquireResponse()
 	defer fasthttp.ReleaseResponse(upstream)
 	h := &upstream.Header
-	if p = x.call.readHead(p, h, int(x.proxy.cfg.MaxHeaderBytes), x.ctx.IsHead()); !x.call.answered {
+	if p = x.call.readHead(p, h, int(x.proxy.cfg.MaxHeaderBytes), x.ctx.IsHead(), x.upgrading); !x.call.answered {
 		return nil
 	}
 	if !x.committed {
 		copyResponseHead(&x.ctx.Response.Header, h)
+		x.route.upstream.relocate(&x.ctx.Response.Header)
 	}
 	status, readable := h.StatusCode(), !compressed(h.ContentEncoding())
 	x.mayBeRefused = x.mayBeRefused && status == fasthttp.StatusBadRequest && readable
@@ -176,7 +185,7 @@ func (x *exchange) receiveBody(data []byte) {
 			x.commit(chunked, false)
 		}
 	case x.relaying:
-		if x.out.bytes = append(x.out.get(), data...); x.session != nil {
+		if x.out.bytes = append(x.out.get(), data...); x.session != nil && x.session.State() == rewrite.Open {
 			x.discard = x.session.Write(x.discard[:0], data)
 		}
 	default:
@@ -229,7 +238,7 @@ func (x *exchange) ended(cut *rewrite.Failure) {
 	case cut != nil:
 		x.fail(cut)
 	case x.mayBeRefused && rewrite.RefusesTools(x.refusal) && x.takeBody():
-		x.route.upstream.learn(rewrite.LacksParser, x.request.Model)
+		x.learn(rewrite.LacksParser)
 		x.refusal = nil
 		x.serve()
 	default:
@@ -242,7 +251,7 @@ func (x *exchange) ended(cut *rewrite.Failure) {
 func (x *exchange) conclude() {
 	s := x.session
 	if lesson := s.Lesson(); lesson != rewrite.NoLesson {
-		x.route.upstream.learn(lesson, x.request.Model)
+		x.learn(lesson)
 	}
 	switch {
 	case s.State() == rewrite.Done:
@@ -279,4 +288,7 @@ func (x *exchange) fail(f *rewrite.Failure) {
 	x.finish(f)
 }
 
-func (x *exchange) finish(f *rewrite.Failure) { x.done, x.failure = true, f }
+func (x *exchange) finish(f *rewrite.Failure) {
+	x.done, x.failure = true, f
+	x.noteHold(time.Now())
+}

@@ -57,6 +57,9 @@ type body struct {
 // grow makes room for size bytes in all, or reports that the budget has none.
 func (b *body) grow(size int) bool {
 	size, class := sizeClass(size)
+	if int64(size) > b.budget.limit { // giving up the kept bodies would be in vain
+		return false
+	}
 	if !b.budget.charge(size) {
 		b.budget.charge(-size)
 		return false

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"io"
 	"net"
 	"time"
 
@@ -19,7 +18,8 @@ type call struct {
 	answered bool
 	body     framing
 	reusable bool
-	err      error // the answer is not HTTP
+	uploaded chan bool // if the body goes up on another goroutine: whether all of it went
+	err      error     // the answer is not HTTP
 }
 
 // write sends a head and a body that is at hand.
@@ -29,52 +29,30 @@ func (c *call) write(head []byte, body [][]byte) error {
 	return err
 }
 
-// A clientError is a failure to read the client's body.
-type clientError struct{ error }
-
-func (e clientError) Unwrap() error { return e.error }
-
-// upload sends a body as the client sends it. begun is what has been read of it already.
-func (c *call) upload(begun []byte, rest io.Reader, length int) error {
-	buffer := readBuffers.Get().(*[readSize]byte)
-	defer readBuffers.Put(buffer)
-	for source := io.MultiReader(bytes.NewReader(begun), rest); ; {
-		n, err := source.Read(buffer[chunkRoom : readSize-2])
-		piece := buffer[chunkRoom : chunkRoom+n]
-		switch {
-		case err == io.EOF && length == chunked:
-			piece = []byte("0\r\n\r\n")
-		case err != nil && err != io.EOF:
-			return clientError{err}
-		case length == chunked:
-			_, piece = frameChunk(buffer[:chunkRoom+n])
-		}
-		if _, failed := c.conn.Write(piece); failed != nil || err == io.EOF {
-			return failed
-		}
-	}
-}
-
-var errLargeHead = errors.New("its headers are larger than TOOLMEND_MAX_HEADER_BYTES")
+var (
+	errLargeHead = errors.New("its headers are larger than TOOLMEND_MAX_HEADER_BYTES")
+	errNotHTTP   = errors.New("it is not HTTP")
+	errSwitch    = errors.New("it switches protocols unasked")
+)
 
 // readHead takes bytes until the response's head is complete. It then fills in h, and returns the bytes after it.
 // Interim responses are skipped.
-func (c *call) readHead(p []byte, h *fasthttp.ResponseHeader, limit int, toHEAD bool) (rest []byte) {
+func (c *call) readHead(p []byte, h *fasthttp.ResponseHeader, limit int, toHEAD, upgrading bool) (rest []byte) {
 	for !c.answered && c.err == nil {
 		end := c.headEnd.find(p)
 		if end < 0 {
-			if c.head = append(c.head, p...); len(c.head) > limit {
-				c.err = errLargeHead
-			}
+			c.head = append(c.head, p...)
+			c.err = checkHead(c.head, limit)
 			return nil
 		}
 		head := append(c.head, p[:end]...) //nolint:gocritic // c.head is given up here
-		c.head, p = nil, p[end:]
+		c.head, c.headEnd, p = nil, headEnd{}, p[end:]
 		h.SetNoDefaultContentType(true)
-		if len(head) > limit {
-			c.err = errLargeHead
-		} else if h.Read(bufio.NewReaderSize(bytes.NewReader(head), len(head))) != nil {
-			c.err = errors.New("its answer is not HTTP") // fasthttp's error would quote it
+		if c.err = checkHead(head, limit); c.err == nil && h.Read(bufio.NewReaderSize(bytes.NewReader(head), len(head))) != nil {
+			c.err = errNotHTTP // fasthttp's error would quote it
+		}
+		if c.err == nil && h.StatusCode() == fasthttp.StatusSwitchingProtocols && !upgrading {
+			c.err = errSwitch
 		}
 		c.answered = c.err == nil && (h.StatusCode() >= fasthttp.StatusOK || h.StatusCode() == fasthttp.StatusSwitchingProtocols)
 	}
@@ -87,5 +65,16 @@ func (c *call) readHead(p []byte, h *fasthttp.ResponseHeader, limit int, toHEAD 
 	return p
 }
 
-// setDeadline is called on every turn of an exchange's loop. A failure shows in the next read or write.
+// checkHead refuses a head, or the beginning of one, as soon as it can: another protocol may never send a blank line.
+func checkHead(head []byte, limit int) error {
+	if n := min(len(head), len("HTTP/")); string(head[:n]) != "HTTP/"[:n] {
+		return errNotHTTP
+	}
+	if len(head) > limit {
+		return errLargeHead
+	}
+	return nil
+}
+
+// setDeadline limits reads and writes. A failure shows in the next one.
 func (c *call) setDeadline(t time.Time) { _ = c.conn.SetDeadline(t) }

@@ -95,18 +95,19 @@ func (u *upstream) knowledge(model string) knowledge {
 	return k
 }
 
+func (k *knowledge) learn(lesson rewrite.Lesson) {
+	k.lacksParser = k.lacksParser || lesson == rewrite.LacksParser
+	k.refusesBan = k.refusesBan || lesson == rewrite.RefusesBan
+	k.needsBan = k.needsBan || lesson == rewrite.NeedsBan
+}
+
 func (u *upstream) learn(lesson rewrite.Lesson, model string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	switch lesson {
-	case rewrite.LacksParser:
-		u.known.lacksParser = true
-	case rewrite.RefusesBan:
-		u.known.refusesBan = true
-	case rewrite.NeedsBan:
-		if len(u.bans) < maxBans && len(model) < 1<<10 {
-			u.bans[model] = true
-		}
+	if lesson != rewrite.NeedsBan {
+		u.known.learn(lesson)
+	} else if len(u.bans) < maxBans && len(model) < 1<<10 {
+		u.bans[model] = true
 	}
 }
 
@@ -118,26 +119,27 @@ func (u *upstream) forget() {
 	u.known = knowledge{}
 }
 
-// detect makes sure that the upstream has been asked for its models, with the client's headers for credentials.
-// One probe runs at a time. Those who waited for it share its failure, unless that was a matter of credentials.
-func (u *upstream) detect(client *fasthttp.RequestHeader) {
+// detect returns the upstream's models, and asks for them if need be, with the client's headers for credentials.
+// One probe runs at a time. Those who waited for it share its result, unless it failed for its credentials.
+func (u *upstream) detect(client *fasthttp.RequestHeader) *listing {
 	u.checkPool()
 	arrived := time.Now()
 	u.mu.Lock()
-	listed, old := u.known.listing != nil, arrived.Sub(u.probed) > listingAge
-	if listed && old {
+	listed, old := u.known.listing, arrived.Sub(u.probed) > listingAge
+	if listed != nil && old {
 		u.probed = arrived
 	}
 	u.mu.Unlock()
-	switch {
-	case listed && old:
+	if listed == nil {
+		return u.probe(u.modelsRequest(client), arrived)
+	}
+	if old {
 		go func(request *fasthttp.Request) {
 			defer logPanic(u.log)
 			u.probe(request, arrived)
 		}(u.modelsRequest(client))
-	case !listed:
-		u.probe(u.modelsRequest(client), arrived)
 	}
+	return listed
 }
 
 func (u *upstream) modelsRequest(client *fasthttp.RequestHeader) *fasthttp.Request {
@@ -150,20 +152,20 @@ func (u *upstream) modelsRequest(client *fasthttp.RequestHeader) *fasthttp.Reque
 	return request
 }
 
-func (u *upstream) probe(request *fasthttp.Request, arrived time.Time) {
+func (u *upstream) probe(request *fasthttp.Request, arrived time.Time) *listing {
 	defer fasthttp.ReleaseRequest(request)
 	deadline := arrived.Add(probeTimeout)
 	select {
 	case u.probing <- struct{}{}:
 		defer func() { <-u.probing }()
 	case <-time.After(time.Until(deadline)):
-		return
+		return nil
 	}
 	u.mu.Lock()
-	answered := u.probed.After(arrived)
+	answered, last := u.probed.After(arrived), u.lastProbe
 	u.mu.Unlock()
 	if answered {
-		return
+		return last
 	}
 	response := fasthttp.AcquireResponse()
 	defer fasthttp.ReleaseResponse(response)
@@ -173,16 +175,17 @@ func (u *upstream) probe(request *fasthttp.Request, arrived time.Time) {
 	case err == nil && status == fasthttp.StatusOK:
 		found = readListing(response.Body())
 	case status == fasthttp.StatusUnauthorized || status == fasthttp.StatusForbidden:
-		return
+		return nil
 	}
 	u.note(found)
+	return found
 }
 
 // note takes the result of a probe, which is nil if it failed.
 func (u *upstream) note(found *listing) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.probed = time.Now()
+	u.probed, u.lastProbe = time.Now(), found
 	switch old := u.known.listing; {
 	case found == nil:
 	case old != nil && old.server == found.server && slices.Equal(old.models, found.models):

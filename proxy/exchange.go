@@ -2,8 +2,8 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
-	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,13 +31,14 @@ type exchange struct {
 	plan    rewrite.Plan
 	session *rewrite.Session // nil if the request passes through
 	call    *call
+	lessons []rewrite.Lesson // from this request's own generations
 
 	answer
 	response
 	outcome
 	record *capture.Record // nil if capture is off
 
-	stopWatch func()
+	watcher   chan struct{} // closed when the goroutine of watchClient has ended
 	cancelled atomic.Pointer[rewrite.Failure]
 	mu        sync.Mutex // guards call against cancel
 }
@@ -56,8 +57,7 @@ func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
 // begin routes the request and sends it upstream.
 func (x *exchange) begin() {
 	h, path, table := &x.ctx.Request.Header, string(x.ctx.Path()), x.proxy.routes.Load()
-	length := bodyLength(h)
-	source := x.client.body(length)
+	source := x.client.beginRequest(h)
 	if h.IsPost() {
 		x.api = rewrite.APIOf(path)
 	}
@@ -66,9 +66,9 @@ func (x *exchange) begin() {
 	case !x.proxy.admit(x):
 		x.fail(rewrite.Failf(rewrite.Overloaded, "%d requests are open (TOOLMEND_MAX_REQUESTS)", x.proxy.cfg.MaxRequests))
 	case !x.readsBody(table):
-		x.passThrough(source, length)
+		x.passThrough(source)
 	default:
-		failure := x.readBody(source, length)
+		failure := x.readBody(source)
 		if failure == nil {
 			x.request, failure = rewrite.ReadRequest(x.api, x.body.bytes)
 		}
@@ -79,7 +79,7 @@ func (x *exchange) begin() {
 		case x.interferes() || source.err != nil:
 			x.fail(failure)
 		default:
-			x.passThrough(source, length)
+			x.passThrough(source)
 		}
 	}
 }
@@ -103,8 +103,8 @@ func (x *exchange) interferes() bool {
 }
 
 // readBody reads the body within the limit and the budget. On failure, x.body holds what has been read.
-func (x *exchange) readBody(source *bodyReader, length int) *rewrite.Failure {
-	limit := int(x.proxy.cfg.MaxRequestBytes)
+func (x *exchange) readBody(source *bodyReader) *rewrite.Failure {
+	length, limit := source.length, int(x.proxy.cfg.MaxRequestBytes)
 	for b := &x.body; ; {
 		if size := max(length, len(b.bytes)); size > limit {
 			return rewrite.Failf(rewrite.TooLarge, "the request is larger than %d bytes (TOOLMEND_MAX_REQUEST_BYTES)", limit)
@@ -116,41 +116,15 @@ func (x *exchange) readBody(source *bodyReader, length int) *rewrite.Failure {
 			return rewrite.Failf(rewrite.Overloaded, "no memory is left for the request (TOOLMEND_MEMORY_BUDGET)")
 		}
 		n, err := source.Read(b.bytes[len(b.bytes):cap(b.bytes)])
-		if b.bytes = b.bytes[:len(b.bytes)+n]; err != nil && err != io.EOF {
-			return uploadFailure(err)
+		if b.bytes = b.bytes[:len(b.bytes)+n]; err != nil && !source.framing.done() {
+			return cmp.Or(x.cancelled.Load(), uploadFailure(err))
 		}
 	}
-}
-
-func uploadFailure(err error) *rewrite.Failure {
-	switch {
-	case isTimeout(err):
-		return rewrite.Failf(rewrite.ClientStalled, "the request's body stopped coming (TOOLMEND_CLIENT_TIMEOUT)")
-	case errors.Is(err, errFraming):
-		return rewrite.Failf(rewrite.BadRequest, "the request's body has %v", err)
-	}
-	return rewrite.Failf(rewrite.ClientLeft, "the client left while it sent its request")
-}
-
-// passThrough sends the request on as it comes.
-func (x *exchange) passThrough(source *bodyReader, length int) {
-	var t treatment
-	if wantsWebSocket(&x.ctx.Request.Header) {
-		t, x.upgrading = upgraded, true
-	}
-	x.send(x.ctx.RequestURI(), length, t, func(head []byte) error {
-		if err := x.call.write(head, nil); err != nil || length == 0 || length == untilClose {
-			return err
-		}
-		return x.call.upload(x.body.bytes, source, length)
-	})
-	x.body.free()
-	x.watchClient()
 }
 
 // serve plans a request that has been read, and sends it upstream: through a session, or else as it is.
 func (x *exchange) serve() {
-	x.watchClient()
+	x.watchClient(nil)
 	if x.route.mayServe(x.api) && !x.request.Prefill() {
 		x.replan()
 		if x.api.Served(x.plan.Mode, x.route.Translate) {
@@ -159,17 +133,30 @@ func (x *exchange) serve() {
 		}
 		x.mayBeRefused = x.plan.Mode == config.ModeRepair && x.plan.Server == config.ServerVLLM && x.plan.Family != nil
 	}
-	x.sendBody(x.ctx.RequestURI(), [][]byte{x.body.bytes}, 0)
+	x.sendBody(requestTarget(x.ctx), [][]byte{x.body.bytes}, 0)
 }
 
+// replan makes the plan for the next generation. Another request can make the upstream forget at any moment, so
+// what this one has found out counts besides: without that, a refused request could be sent again for ever.
 func (x *exchange) replan() {
+	var detected *listing
 	if x.route.needsListing() {
-		x.route.upstream.detect(&x.ctx.Request.Header)
+		detected = x.route.upstream.detect(&x.ctx.Request.Header)
+	}
+	known := x.route.upstream.knowledge(x.request.Model)
+	known.listing = cmp.Or(known.listing, detected)
+	for _, lesson := range x.lessons {
+		known.learn(lesson)
 	}
 	var why string
-	if x.plan, why = x.route.plan(x.proxy.cfg, x.route.upstream.knowledge(x.request.Model), x.request.Model); why != "" {
+	if x.plan, why = x.route.plan(x.proxy.cfg, known, x.request.Model); why != "" {
 		x.proxy.logChoice(&x.plan, why)
 	}
+}
+
+func (x *exchange) learn(lesson rewrite.Lesson) {
+	x.lessons = append(x.lessons, lesson)
+	x.route.upstream.learn(lesson, x.request.Model)
 }
 
 func (x *exchange) startSession() {
@@ -190,9 +177,9 @@ func (x *exchange) sendShaped() {
 	path, pieces := x.session.Shape(x.body.bytes)
 	switch {
 	case x.observing():
-		x.sendBody(x.ctx.RequestURI(), pieces, 0)
+		x.sendBody(requestTarget(x.ctx), pieces, 0)
 	case x.api == rewrite.Chat:
-		x.sendBody(x.ctx.RequestURI(), pieces, rewritten)
+		x.sendBody(requestTarget(x.ctx), pieces, rewritten)
 	default:
 		x.sendBody([]byte(path), pieces, rewritten|translated)
 	}
@@ -206,7 +193,7 @@ func (x *exchange) sendBody(target []byte, pieces [][]byte, t treatment) {
 	for _, piece := range pieces {
 		length += len(piece)
 	}
-	x.send(target, length, t, func(head []byte) error { return x.call.write(head, pieces) })
+	x.send(target, length, t, pieces)
 	if x.keeping = x.needsBody(); x.keeping {
 		x.body.keep()
 	} else {
@@ -218,8 +205,8 @@ func (x *exchange) needsBody() bool {
 	return !x.done && (x.mayBeRefused || x.session != nil && x.session.NeedsBody())
 }
 
-// send begins a call. write sends the request, given its head.
-func (x *exchange) send(target []byte, length int, t treatment, write func(head []byte) error) {
+// send begins a call with the request's head, and its body if that is at hand.
+func (x *exchange) send(target []byte, length int, t treatment, body [][]byte) {
 	conn, err := x.route.upstream.borrow()
 	if err != nil {
 		x.cause = err
@@ -227,23 +214,18 @@ func (x *exchange) send(target []byte, length int, t treatment, write func(head 
 		return
 	}
 	x.mu.Lock()
-	x.call = &call{conn: conn, reusable: true}
+	x.call = &call{conn: conn}
 	x.mu.Unlock()
 	x.lastHeard = time.Now()
-	if idle := x.route.IdleTimeout; idle > 0 && x.streaming() {
+	if idle := x.idleTimeout(); idle > 0 {
 		x.call.setDeadline(x.lastHeard.Add(idle))
 	}
 	if f := x.cancelled.Load(); f != nil {
 		x.fail(f)
 		return
 	}
-	err = write(x.route.upstream.appendRequestHead(make([]byte, 0, 512), &x.ctx.Request.Header, target, length, t))
-	if failed, ok := errors.AsType[clientError](err); ok {
-		x.fail(uploadFailure(failed))
-	} else if err != nil {
-		// An upstream that refuses a request early closes on the rest of it. Its answer may still be there.
-		x.call.reusable = false
-	}
+	// After a failed write the answer may still be there: an upstream that refuses a request early closes on the rest.
+	x.call.reusable = x.call.write(x.route.upstream.appendRequestHead(make([]byte, 0, 512), &x.ctx.Request.Header, target, length, t), body) == nil
 }
 
 // innermost strips an error of its context, which for a network error is addresses that are not the client's business.
@@ -254,16 +236,11 @@ func innermost(err error) error {
 	return err
 }
 
-func (x *exchange) watchClient() {
-	if x.stopWatch == nil && !x.done && !x.upgrading {
-		x.stopWatch = x.client.watch(func() { x.cancel(rewrite.Failf(rewrite.ClientLeft, "the client left")) })
-	}
-}
-
 // cancel makes the exchange fail at once, and so closes its connection to the upstream, which frees a GPU.
 // It is the one method that other goroutines may call.
 func (x *exchange) cancel(f *rewrite.Failure) {
 	x.cancelled.CompareAndSwap(nil, f)
+	x.client.interrupt()
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.call != nil {
@@ -277,7 +254,13 @@ func (x *exchange) endCall() {
 	c := x.call
 	x.call = nil
 	x.mu.Unlock()
-	if c != nil {
-		c.conn.giveBack(c.reusable && c.answered && c.body.done())
+	if c == nil {
+		return
 	}
+	if c.uploaded != nil {
+		x.client.interrupt()
+		c.setDeadline(longAgo)
+		c.reusable = <-c.uploaded && c.reusable
+	}
+	c.conn.giveBack(c.reusable && c.answered && c.body.done())
 }

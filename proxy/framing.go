@@ -19,6 +19,7 @@ type framing struct {
 	left     int // of the body, or of the chunk
 	overhead int // bytes since the last ones of the body
 	state    framingState
+	afterCR  bool
 	chunked  bool
 	toClose  bool
 }
@@ -29,6 +30,7 @@ const (
 	inData framingState = iota
 	beforeSize
 	inSize
+	afterSize
 	inExtension
 	afterData
 	beforeTrailer
@@ -74,42 +76,49 @@ func (f *framing) next(p []byte) (data, rest []byte, err error) {
 	return p[:n], p[n:], nil
 }
 
-// step takes one byte between two chunks' data, and reports whether it may stand there.
+// step takes one byte between two chunks' data, and reports whether it may stand there. A line must end in CRLF:
+// a gateway in front that reads a bare LF otherwise would disagree about where the next request begins.
 func (f *framing) step(c byte) bool {
-	switch f.state {
-	case beforeSize, inSize:
-		if digit, ok := hexDigit(c); ok {
-			f.left, f.state = f.left<<4|digit, inSize
-			return f.left <= math.MaxInt>>4
-		}
-		if f.state == beforeSize || c != '\r' && c != '\n' && c != ';' && c != ' ' && c != '\t' {
-			return false
-		}
+	if f.afterCR != (c == '\n') {
+		return false
+	}
+	switch f.afterCR = c == '\r'; {
+	case c == '\r':
+		return f.state != beforeSize
+	case c == '\n':
+		f.endLine()
+		return true
+	}
+	digit, isDigit := hexDigit(c)
+	switch {
+	case f.state == beforeTrailer:
+		f.state = inTrailer
+	case f.state == inTrailer || f.state == inExtension:
+	case isDigit && (f.state == beforeSize || f.state == inSize):
+		f.left, f.state = f.left<<4|digit, inSize
+		return f.left <= math.MaxInt>>4
+	case f.state == beforeSize || f.state == afterData:
+		return false
+	case c == ';':
 		f.state = inExtension
-		fallthrough
-	case inExtension:
-		if c == '\n' {
-			if f.state = inData; f.left == 0 {
-				f.state = beforeTrailer
-			}
-		}
-	case afterData:
-		if c == '\n' {
-			f.state = beforeSize
-		}
-		return c == '\n' || c == '\r'
-	case beforeTrailer:
-		if c == '\n' {
-			f.state = complete
-		} else if c != '\r' {
-			f.state = inTrailer
-		}
-	case inTrailer:
-		if c == '\n' {
-			f.state = beforeTrailer
-		}
+	default:
+		f.state = afterSize
+		return c == ' ' || c == '\t'
 	}
 	return true
+}
+
+func (f *framing) endLine() {
+	switch {
+	case f.state == afterData:
+		f.state = beforeSize
+	case f.state == beforeTrailer:
+		f.state = complete
+	case f.left == 0:
+		f.state = beforeTrailer
+	default:
+		f.state = inData
+	}
 }
 
 func hexDigit(c byte) (int, bool) {
@@ -122,12 +131,11 @@ func hexDigit(c byte) (int, bool) {
 // A headEnd finds the blank line that ends an HTTP head, across reads.
 type headEnd struct{ lineStart bool }
 
-// find returns the offset after the blank line, or -1.
+// find returns the offset after the next blank line, or -1.
 func (h *headEnd) find(p []byte) int {
 	for i, c := range p {
 		switch {
 		case c == '\n' && h.lineStart:
-			h.lineStart = false
 			return i + 1
 		case c != '\r':
 			h.lineStart = c == '\n'

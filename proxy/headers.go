@@ -3,7 +3,9 @@ package proxy
 import (
 	"bytes"
 	"iter"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/valyala/fasthttp"
 )
@@ -21,6 +23,9 @@ const (
 	translated                       // it goes to another endpoint
 	upgraded                         // it asks for a WebSocket
 )
+
+// digests are the headers that no longer hold once a body has changed.
+var digests = []string{"Content-Md5", "Content-Digest", "Etag"}
 
 // hopByHop reports whether a header ends at this connection. key is in canonical case.
 func hopByHop(key []byte, connection [][]byte) bool {
@@ -44,7 +49,7 @@ func lists(values [][]byte, token []byte) bool {
 }
 
 func wantsWebSocket(h *fasthttp.RequestHeader) bool {
-	return h.ConnectionUpgrade() && bytes.EqualFold(h.Peek(fasthttp.HeaderUpgrade), []byte("websocket"))
+	return lists(h.PeekAll(fasthttp.HeaderConnection), []byte("upgrade")) && bytes.EqualFold(h.Peek(fasthttp.HeaderUpgrade), []byte("websocket"))
 }
 
 func cloneAll(values [][]byte) (clones [][]byte) {
@@ -58,10 +63,10 @@ func cloneAll(values [][]byte) (clones [][]byte) {
 func requestHeaders(h *fasthttp.RequestHeader, t treatment) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		connection := cloneAll(h.PeekAll(fasthttp.HeaderConnection))
-		for key, value := range h.All() {
+		for key, value := range h.AllInOrder() { // All would parse the cookies and write them anew
 			switch name := string(key); {
-			case name == fasthttp.HeaderHost, name == fasthttp.HeaderExpect, name == bodyHeader, hopByHop(key, connection):
-			case name == fasthttp.HeaderAcceptEncoding && t&rewritten != 0:
+			case name == fasthttp.HeaderHost, name == fasthttp.HeaderExpect, hopByHop(key, connection):
+			case t&rewritten != 0 && (name == fasthttp.HeaderAcceptEncoding || slices.Contains(digests, name)):
 			case !yield(key, value):
 				return
 			}
@@ -84,17 +89,33 @@ func requestHeaders(h *fasthttp.RequestHeader, t treatment) iter.Seq2[[]byte, []
 	}
 }
 
+// requestTarget is the path and query as the client wrote them, without the scheme and host of an absolute URL.
+func requestTarget(ctx *fasthttp.RequestCtx) []byte {
+	target := ctx.RequestURI()
+	_, rest, absolute := bytes.Cut(target, []byte("://"))
+	if !absolute || target[0] == '/' {
+		return target
+	}
+	end := bytes.IndexAny(rest, "/?")
+	if end < 0 {
+		end = len(rest)
+	}
+	return append([]byte("/"), bytes.TrimPrefix(rest[end:], []byte("/"))...)
+}
+
 // appendRequestHead writes the head of a request to the upstream. target is the path and query, as written.
 func (u *upstream) appendRequestHead(dst []byte, h *fasthttp.RequestHeader, target []byte, length int, t treatment) []byte {
-	dst = append(append(append(append(dst, h.Method()...), ' '), u.address.Prefix...), target...)
-	dst = append(append(append(dst, " HTTP/1.1\r\nHost: "...), u.address.Host...), "\r\n"...)
+	if dst = append(append(dst, h.Method()...), ' '); bytes.HasPrefix(target, []byte("/")) {
+		dst = append(dst, u.address.Prefix...)
+	}
+	dst = append(append(append(append(dst, target...), " HTTP/1.1\r\nHost: "...), u.address.Host...), "\r\n"...)
 	for key, value := range requestHeaders(h, t) {
 		dst = append(append(append(append(dst, key...), ": "...), value...), "\r\n"...)
 	}
 	switch {
 	case length == chunked:
 		dst = append(dst, "Transfer-Encoding: chunked\r\n"...)
-	case length > 0 || h.IsPost() || h.IsPut() || h.IsPatch():
+	case length >= 0 || h.IsPost() || h.IsPut() || h.IsPatch():
 		dst = append(strconv.AppendInt(append(dst, "Content-Length: "...), int64(max(length, 0)), 10), "\r\n"...)
 	}
 	return append(dst, "\r\n"...)
@@ -113,12 +134,25 @@ func copyResponseHead(dst, src *fasthttp.ResponseHeader) {
 	}
 }
 
+// relocate points a redirect to the upstream's own address, which a client cannot reach or should not, at toolmend.
+func (u *upstream) relocate(h *fasthttp.ResponseHeader) {
+	location := h.Peek(fasthttp.HeaderLocation)
+	if len(location) == 0 {
+		return
+	}
+	_, rest, _ := strings.Cut(string(location), "://")
+	if path, own := strings.CutPrefix(rest, u.address.Host+u.address.Prefix+"/"); own && !strings.HasPrefix(path, "/") && !strings.HasPrefix(path, `\`) {
+		h.Set(fasthttp.HeaderLocation, "/"+path)
+	}
+}
+
 // describeBody sets the type of a body that is toolmend's own, and drops what described the upstream's.
 func describeBody(h *fasthttp.ResponseHeader, contentType string) {
 	if !bytes.HasPrefix(h.ContentType(), []byte(contentType)) {
 		h.SetContentType(contentType)
 	}
-	for _, key := range []string{fasthttp.HeaderContentEncoding, fasthttp.HeaderETag, "Content-Md5", "Content-Digest"} {
+	h.Del(fasthttp.HeaderContentEncoding)
+	for _, key := range digests {
 		h.Del(key)
 	}
 }

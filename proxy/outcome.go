@@ -2,7 +2,10 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
+	"fmt"
+	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -15,7 +18,8 @@ import (
 // outcome is what an exchange reports at its end.
 type outcome struct {
 	failure *rewrite.Failure
-	cause   error // of the failure, with addresses; for the log alone
+	cause   error  // of the failure, with addresses; for the log alone
+	stack   []byte // of a panic
 	retries []rewrite.Reason
 
 	heldSince   time.Time // the upstream has sent bytes since then, and the client has got none
@@ -31,7 +35,7 @@ func (x *exchange) setRoute(r *route) {
 	r.metrics.open.Inc()
 }
 
-// noteHold is called after each read, before its output is written.
+// noteHold is called when the upstream's body has moved on, before the output is written.
 func (x *exchange) noteHold(now time.Time) {
 	switch {
 	case len(x.out.data()) == 0 && x.heldSince.IsZero():
@@ -45,7 +49,7 @@ func (x *exchange) noteHold(now time.Time) {
 func (x *exchange) guarded(part func()) {
 	defer func() {
 		if r := recover(); r != nil {
-			x.proxy.log.Error("panic in a request", zap.Any("panic", r), zap.Stack("stack"))
+			x.cause, x.stack = fmt.Errorf("%v", r), debug.Stack()
 			x.session = nil // its state cannot be trusted
 			x.endCall()
 			x.finish(rewrite.Failf(rewrite.Panic, "internal error"))
@@ -69,13 +73,11 @@ func (x *exchange) close() {
 	x.closed = true
 	defer logPanic(x.proxy.log)
 	defer x.proxy.dismiss(x)
-	if !x.done {
-		x.finish(rewrite.Failf(rewrite.ClientLeft, "the client left"))
+	if !x.done || x.cutOff && x.failure == nil {
+		x.finish(cmp.Or(x.cancelled.Load(), clientLeft()))
 	}
 	x.endCall()
-	if x.stopWatch != nil {
-		x.stopWatch()
-	}
+	x.stopWatching()
 	x.dropBody()
 	x.out.release()
 	x.proxy.budget.charge(-x.charged)
@@ -89,7 +91,7 @@ func (x *exchange) report() {
 	if x.isStream {
 		m.streams.Dec()
 	}
-	if x.isStream && x.streaming() {
+	if x.streaming() && (x.isStream || x.failure == nil) {
 		m.hold.Observe(x.longestHold.Seconds())
 	}
 	var repairs repairList
@@ -127,7 +129,7 @@ func (x *exchange) log(status int, repairs repairList) {
 		fields = append(fields, zap.ByteString("trace_id", trace[1]))
 	}
 	if x.session != nil {
-		fields = append(fields, zap.String("response_id", x.session.ID()), zap.String("mode", string(x.plan.Mode)),
+		fields = append(fields, zap.String("response_id", clip(x.session.ID())), zap.String("mode", string(x.plan.Mode)),
 			zap.String("server", string(x.plan.Server)), zap.String("family", familyID(x.plan.Family)), zap.Object("repairs", repairs))
 	}
 	if x.observing() {
@@ -142,7 +144,10 @@ func (x *exchange) log(status int, repairs repairList) {
 			level = zap.WarnLevel
 		}
 	}
-	if x.record != nil && (len(repairs) > 0 || level == zap.WarnLevel) {
+	if x.stack != nil {
+		level, fields = zap.ErrorLevel, append(fields, zap.ByteString("stack", x.stack))
+	}
+	if x.record != nil && (len(repairs) > 0 || level > zap.InfoLevel) {
 		file, err := x.proxy.captures.Save(x.record, id, x.session, x.failure)
 		fields = append(fields, zap.String("capture", file), zap.NamedError("capture_error", err))
 	}
@@ -153,11 +158,13 @@ func (x *exchange) log(status int, repairs repairList) {
 func (x *exchange) requestID() string {
 	for _, id := range [][]byte{x.ctx.Request.Header.Peek("X-Request-Id"), x.ctx.Response.Header.Peek("X-Request-Id")} {
 		if len(id) > 0 {
-			return string(id[:min(len(id), 128)])
+			return clip(string(id))
 		}
 	}
 	return strconv.FormatInt(x.began.Unix(), 36) + "-" + rand.Text()[:10]
 }
+
+func clip(id string) string { return id[:min(len(id), 128)] }
 
 type repair struct {
 	kind  string

@@ -1,8 +1,8 @@
 // Package proxy is toolmend's HTTP side: fasthttp toward the client and the upstream, routes, cancellation,
 // retries, limits and the admin port. It knows nothing of model formats.
 //
-// To follow a request, read exchange.go (from the client to the upstream), answer.go (the way back) and
-// respond.go (what the client is sent).
+// To follow a request, read exchange.go and upload.go (from the client to the upstream), answer.go (the way back)
+// and respond.go (what the client is sent).
 package proxy
 
 import (
@@ -57,7 +57,7 @@ func New(cfg *config.Config, log *zap.Logger, version string) (*Proxy, error) {
 		Handler:        p.handle,
 		HeaderReceived: takeOverBody,
 		ErrorHandler:   p.badRequest,
-		Logger:         serverLog{log},
+		Logger:         silence{},
 
 		ReadBufferSize:  int(cfg.MaxHeaderBytes),
 		WriteBufferSize: 1 << 10, // bodies do not pass through it
@@ -69,23 +69,22 @@ func New(cfg *config.Config, log *zap.Logger, version string) (*Proxy, error) {
 		DisablePreParseMultipartForm: true,
 		NoDefaultServerHeader:        true,
 		NoDefaultContentType:         true,
-		SecureErrorLogMessage:        true, // or parse errors would quote Authorization
 	}
 	p.admin = &fasthttp.Server{
-		Handler: p.adminHandler(), Logger: serverLog{log},
+		Handler: p.adminHandler(), Logger: silence{},
 		ReadBufferSize: 16 << 10, ReadTimeout: time.Minute, MaxRequestBodySize: 64 << 10,
-		NoDefaultServerHeader: true, SecureErrorLogMessage: true,
+		NoDefaultServerHeader: true,
 	}
 	return p, nil
 }
 
 // Serve serves clients until Shutdown.
 func (p *Proxy) Serve(l net.Listener) error {
-	return p.server.Serve(clientListener{l, p.cfg.ClientTimeout})
+	return p.server.Serve(clientListener{patientListener{l, p.log}, p.cfg.ClientTimeout})
 }
 
 // ServeAdmin serves the probes, metrics and routes until Shutdown.
-func (p *Proxy) ServeAdmin(l net.Listener) error { return p.admin.Serve(l) }
+func (p *Proxy) ServeAdmin(l net.Listener) error { return p.admin.Serve(patientListener{l, p.log}) }
 
 // Reload gives new requests the routes of cfg, or only counts err if that is not nil. Open requests keep theirs.
 func (p *Proxy) Reload(cfg *config.Config, err error) {
@@ -113,14 +112,11 @@ func (p *Proxy) Shutdown(ctx context.Context) error {
 	drain, stop := context.WithTimeout(ctx, p.cfg.DrainTimeout)
 	defer stop()
 	// fasthttp does not wait for hijacked connections, so the open requests are what counts.
-	if err := p.server.ShutdownWithContext(drain); err != nil && !errors.Is(err, drain.Err()) {
-		return fmt.Errorf("closing the listener: %w", err)
-	}
-	last := context.WithoutCancel(ctx)
+	err := p.server.ShutdownWithContext(drain)
 	if !p.waitUntilIdle(drain) {
 		p.log.Warn("requests are still open at the end of the drain", zap.Int("requests", p.cancelAll()))
 	}
-	last, stop = context.WithTimeout(last, time.Second)
+	last, stop := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer stop()
 	p.waitUntilIdle(last)
 	for p.server.GetOpenConnectionsCount() > 0 && last.Err() == nil {
@@ -129,6 +125,9 @@ func (p *Proxy) Shutdown(ctx context.Context) error {
 	_ = p.admin.ShutdownWithContext(last) // a scrape that is cut short is no loss
 	for _, u := range p.routes.Load().upstreams {
 		u.pool.CloseIdleConnections()
+	}
+	if err != nil && !errors.Is(err, drain.Err()) {
+		return fmt.Errorf("closing the listener: %w", err)
 	}
 	return nil
 }
@@ -183,11 +182,12 @@ func (p *Proxy) badRequest(ctx *fasthttp.RequestCtx, err error) {
 		status = f.Status()
 	}
 	if c, ok := ctx.Conn().(*clientConn); ok {
-		c.unread = true
+		c.unread.Store(true)
 	}
-	m := p.routes.Load().match("", "").metrics
-	m.failures[f.Reason].Inc()
-	m.countRequest(status)
+	r := p.routes.Load().fallback()
+	r.metrics.failures[f.Reason].Inc()
+	r.metrics.countRequest(status)
+	p.log.Warn("request failed", zap.String("route", r.Name), zap.Int("status", status), zap.String("reason", string(f.Reason)), zap.String("detail", f.Detail))
 	ctx.SetStatusCode(status)
 	ctx.SetContentType(jsonType)
 	ctx.SetBody(rewrite.Chat.AppendFailure(nil, f))
@@ -198,7 +198,8 @@ func isTimeout(err error) bool {
 	return ok && timeout.Timeout()
 }
 
-// serverLog takes fasthttp's notes on broken connections, which the requests' own lines cover.
-type serverLog struct{ log *zap.Logger }
+// silence takes fasthttp's notes on broken connections. The requests' own lines cover those, and the notes can
+// quote a request's headers even with SecureErrorLogMessage.
+type silence struct{}
 
-func (l serverLog) Printf(format string, args ...any) { l.log.Sugar().Debugf(format, args...) }
+func (silence) Printf(string, ...any) {}

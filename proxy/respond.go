@@ -22,6 +22,7 @@ type response struct {
 	written   int64
 	sentAt    time.Time
 	isStream  bool
+	cutOff    bool // a write to the client has failed
 }
 
 // An output is the client's next bytes, after room for a chunk's size. Its buffer is lent until they are written.
@@ -102,18 +103,18 @@ func (x *exchange) flush(now time.Time) {
 
 // lost takes a failed write to the client. Nothing more is written.
 func (x *exchange) lost(err error) {
-	x.writing = false
+	x.writing, x.cutOff = false, true
 	if isTimeout(err) {
 		x.cancel(rewrite.Failf(rewrite.ClientStalled, "the client stopped reading (TOOLMEND_CLIENT_TIMEOUT)"))
 	} else {
-		x.cancel(rewrite.Failf(rewrite.ClientLeft, "the client left"))
+		x.cancel(clientLeft())
 	}
 }
 
 // respond hands the response to fasthttp: whole if it is, and otherwise with the exchange as its body.
 func (x *exchange) respond() {
 	h := &x.ctx.Response.Header
-	if x.client.unread || x.proxy.draining.Load() {
+	if x.client.unread.Load() || x.cancelled.Load() != nil || x.proxy.draining.Load() {
 		h.SetConnectionClose()
 	}
 	switch {
@@ -126,7 +127,11 @@ func (x *exchange) respond() {
 		// fasthttp would frame the body in chunks, which HTTP/1.0 does not know.
 		x.length = untilClose
 		h.SetContentLength(untilClose)
-		x.hijack(func() { _, _ = x.WriteTo(nil) })
+		x.hijack(func() {
+			if _, err := x.WriteTo(nil); err != nil {
+				x.client.resetOnClose()
+			}
+		})
 	default:
 		x.ctx.Response.ImmediateHeaderFlush = true
 		x.ctx.Response.SetBodyStream(x, x.length)
@@ -166,7 +171,7 @@ func (x *exchange) untouched() ([]byte, bool) {
 
 // hijack takes the connection from fasthttp, writes the head and runs the rest. The connection is closed afterwards.
 func (x *exchange) hijack(rest func()) {
-	if x.client.unread = false; x.upgraded() {
+	if x.upgraded() {
 		x.ctx.Response.Header.ResetConnectionClose()
 		x.ctx.Response.Header.Set(fasthttp.HeaderConnection, "Upgrade")
 		x.ctx.Response.Header.Set(fasthttp.HeaderUpgrade, "websocket")
@@ -193,7 +198,7 @@ func (x *exchange) WriteTo(io.Writer) (int64, error) {
 			x.step()
 		}
 	})
-	if !x.writing || x.failure != nil && (x.relaying || x.failure.Reason == rewrite.Panic) {
+	if x.cutOff || x.failure != nil && (x.relaying || x.failure.Reason == rewrite.Panic) {
 		return x.written, errAborted
 	}
 	return x.written, nil
@@ -215,8 +220,11 @@ func (x *exchange) Close() error {
 func (x *exchange) tunnel() {
 	upstream := x.call.conn.Conn
 	x.call.reusable = false
+	x.stopWatching()
+	_ = x.client.SetReadDeadline(time.Time{}) // a failure shows in the copy
 	x.call.setDeadline(time.Time{})
-	_, _ = x.client.Write(x.out.data()) // a failure shows in the copy
+	_, _ = x.client.Write(x.out.data())
+	x.out.release()
 	var copying sync.WaitGroup
 	copying.Go(func() {
 		defer logPanic(x.proxy.log)
@@ -231,4 +239,5 @@ func (x *exchange) tunnel() {
 	_ = x.client.SetReadDeadline(longAgo)
 	_ = upstream.SetDeadline(longAgo)
 	copying.Wait()
+	x.failure = x.cancelled.Load()
 }

@@ -44,6 +44,9 @@ func (p *Proxy) setRoutes(cfg *config.Config) {
 
 func (t *routeTable) match(path, model string) *route { return t.routes[t.cfg.Match(path, model)] }
 
+// fallback is the route of the top-level settings.
+func (t *routeTable) fallback() *route { return t.routes[t.cfg.Routes[len(t.cfg.Routes)-1]] }
+
 // mayServe reports whether a session could serve the API on this route, whatever auto comes to mean.
 func (r *route) mayServe(api rewrite.API) bool {
 	if r.Mode == config.ModeAuto {

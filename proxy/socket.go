@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"crypto/tls"
 	"net"
 	"sync"
 	"time"
@@ -55,8 +56,11 @@ func (s *socket) send(p []byte, patience time.Duration) error {
 
 // stalePortable reports whether an idle connection has been closed, or has bytes that nobody asked for.
 func (s *socket) stalePortable() bool {
+	if secured, ok := s.Conn.(*tls.Conn); ok {
+		return newSocket(secured.NetConn()).stale() // which need not wait
+	}
 	var one [1]byte
-	_ = s.SetReadDeadline(time.Now().Add(100 * time.Microsecond)) // a failure shows in the read
+	_ = s.SetReadDeadline(time.Now().Add(time.Millisecond)) // a failure shows in the read
 	_, err := s.Read(one[:])
 	_ = s.SetReadDeadline(time.Time{})
 	return !isTimeout(err)

@@ -22,10 +22,11 @@ type upstream struct {
 	pool    *fasthttp.HostClient
 	probing chan struct{}
 
-	mu     sync.Mutex
-	known  knowledge
-	bans   map[string]bool // by model
-	probed time.Time
+	mu        sync.Mutex
+	known     knowledge
+	bans      map[string]bool // by model
+	probed    time.Time
+	lastProbe *listing // its result, for those who waited for it
 }
 
 // idleUpstreamTimeout is below the 5 s after which all four servers close an idle connection.
@@ -79,6 +80,7 @@ func (u *upstream) dial(timeout time.Duration) (net.Conn, error) {
 // A loan is a connection that is out of the pool.
 type loan struct {
 	*socket
+	pooled   bool // it has served before
 	giveBack func(reusable bool)
 }
 
@@ -101,7 +103,7 @@ func (u *upstream) borrow() (loan, error) {
 			u.forget()
 			continue
 		}
-		return loan{s, func(reusable bool) {
+		return loan{s, !used.IsZero(), func(reusable bool) {
 			if reusable {
 				u.pool.ReleaseConn(pooled)
 			} else {
@@ -115,7 +117,7 @@ func (u *upstream) borrow() (loan, error) {
 func (u *upstream) checkPool() {
 	if u.pool.IdleConnsCount() > 0 {
 		if conn, err := u.borrow(); err == nil {
-			conn.giveBack(true)
+			conn.giveBack(conn.pooled) // a new one may have TLS tickets waiting, and would look stale
 		}
 	}
 }
