@@ -173,11 +173,8 @@ func (p *Parser) closeJSON(afterValue bool) bool {
 	if !afterValue {
 		return p.fail(cause)
 	}
-	switch p.endsHere() {
-	case needMore:
-		return p.starve(cause)
-	case mismatch:
-		return p.fail(cause)
+	if verdict := p.endsHere(); verdict != confirmed {
+		return p.refuse(verdict, cause)
 	}
 	p.call.out = p.call.json.stream.AppendClosers(p.call.out)
 	return p.endCall()

@@ -381,11 +381,8 @@ func readLiteral(p *Parser) bool {
 	case l.want != wantComma || l.quote != "":
 		return p.fail(cause)
 	}
-	switch p.endsHere() {
-	case needMore:
-		return p.starve(cause)
-	case mismatch:
-		return p.fail(cause)
+	if verdict := p.endsHere(); verdict != confirmed {
+		return p.refuse(verdict, cause)
 	}
 	for len(l.open) > 0 {
 		c.out = l.closeLevel(c.out)

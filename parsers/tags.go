@@ -101,11 +101,8 @@ func (p *Parser) endTags(t token) bool {
 	if t.role != partial {
 		verdict = p.endsHere()
 	}
-	switch verdict {
-	case needMore:
-		return p.starve(cause)
-	case mismatch:
-		return p.fail(cause)
+	if verdict != confirmed {
+		return p.refuse(verdict, cause)
 	}
 	p.call.closeLevels(0)
 	return p.endCall()
