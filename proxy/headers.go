@@ -140,8 +140,11 @@ func (u *upstream) relocate(h *fasthttp.ResponseHeader) {
 	if len(location) == 0 {
 		return
 	}
-	_, rest, _ := strings.Cut(string(location), "://")
-	if path, own := strings.CutPrefix(rest, u.address.Host+u.address.Prefix+"/"); own && !strings.HasPrefix(path, "/") && !strings.HasPrefix(path, `\`) {
+	base := u.address.String()
+	if u.address.Network == "unix" {
+		base = "http://" + u.address.Host
+	}
+	if path, own := strings.CutPrefix(string(location), base+"/"); own && !strings.HasPrefix(path, "/") && !strings.HasPrefix(path, `\`) {
 		h.Set(fasthttp.HeaderLocation, "/"+path)
 	}
 }

@@ -21,6 +21,8 @@ type outcome struct {
 	cause   error  // of the failure, with addresses; for the log alone
 	stack   []byte // of a panic
 	retries []rewrite.Reason
+	// foreseen is the failure in which repair would have ended a request that observe has passed on.
+	foreseen *rewrite.Failure
 
 	heldSince   time.Time // the upstream has sent bytes since then, and the client has got none
 	longestHold time.Duration
@@ -100,9 +102,7 @@ func (x *exchange) report() {
 			m.repairs[kind].Add(float64(n))
 			repairs = append(repairs, repair{kind, n})
 		}
-		if x.failure == nil {
-			x.failure = x.session.Failure() // what observe saw
-		}
+		x.takeObserved()
 	}
 	for _, reason := range x.retries {
 		m.retries[reason].Inc()
@@ -113,8 +113,23 @@ func (x *exchange) report() {
 	if x.failure != nil {
 		m.failures[x.failure.Reason].Inc()
 	}
-	if x.failure != nil || len(repairs) > 0 || len(x.retries) > 0 {
+	if x.failure != nil || x.foreseen != nil || len(repairs) > 0 || len(x.retries) > 0 {
 		x.log(status, repairs)
+	}
+}
+
+// takeObserved sorts the failure that an observing session has come to. Only the upstream's own is the client's too.
+func (x *exchange) takeObserved() {
+	f := x.session.Failure()
+	if f == nil || x.failure != nil {
+		return
+	}
+	switch f.Reason {
+	case rewrite.UpstreamError, rewrite.UpstreamCut:
+		x.failure = f
+	case rewrite.LostArguments, rewrite.StructuredOutput: // counted as the repair that a retry would be
+	default:
+		x.foreseen = f
 	}
 }
 
@@ -135,6 +150,9 @@ func (x *exchange) log(status int, repairs repairList) {
 	if x.observing() {
 		message = "request would be repaired"
 	}
+	if f := x.foreseen; f != nil {
+		message, fields = "request would fail", append(fields, zap.String("reason", string(f.Reason)), zap.String("detail", f.Detail))
+	}
 	if len(x.retries) > 0 {
 		message, fields = "request retried", append(fields, zap.Any("retries", x.retries))
 	}
@@ -147,8 +165,8 @@ func (x *exchange) log(status int, repairs repairList) {
 	if x.stack != nil {
 		level, fields = zap.ErrorLevel, append(fields, zap.ByteString("stack", x.stack))
 	}
-	if x.record != nil && (len(repairs) > 0 || level > zap.InfoLevel) {
-		file, err := x.proxy.captures.Save(x.record, id, x.session, x.failure)
+	if x.record != nil && (len(repairs) > 0 || x.foreseen != nil || level > zap.InfoLevel) {
+		file, err := x.proxy.captures.Save(x.record, id, x.session, cmp.Or(x.failure, x.foreseen))
 		fields = append(fields, zap.String("capture", file), zap.NamedError("capture_error", err))
 	}
 	x.proxy.log.Log(level, message, fields...)

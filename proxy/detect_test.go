@@ -1,0 +1,180 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/rewrite"
+)
+
+// probed counts the requests for the models, and lets models answer those that it wants to.
+func probed(s *script, probes *atomic.Int32, models func(http.ResponseWriter, *http.Request) (answered bool)) http.HandlerFunc {
+	return func(w http.ResponseWriter, q *http.Request) {
+		if q.URL.Path == "/v1/models" {
+			if probes.Add(1); models != nil && models(w, q) {
+				return
+			}
+		}
+		s.handle(w, q)
+	}
+}
+
+func TestProbeUsesTheClientsCredentialsAndOnlySuccessIsRemembered(t *testing.T) {
+	for _, credential := range []string{"Authorization: Bearer good", "X-Api-Key: good"} {
+		var probes atomic.Int32
+		r := start(t, probed(server("vllm", qwen, say(markup)), &probes, func(w http.ResponseWriter, q *http.Request) bool {
+			switch q.Header.Get("Authorization") {
+			case "Bearer good":
+				return false
+			case "":
+				w.WriteHeader(http.StatusUnauthorized)
+			case "Bearer loading":
+				w.WriteHeader(http.StatusServiceUnavailable)
+			default:
+				fmt.Fprint(w, "<html>")
+			}
+			return true
+		}))
+		r.post(rewrite.Chat, chatStream).want(t, 200, text(markup))
+		r.post(rewrite.Chat, chatStream, "Authorization: Bearer loading").want(t, 200, text(markup))
+		r.post(rewrite.Chat, chatStream, "Authorization: Bearer portal").want(t, 200, text(markup))
+		r.post(rewrite.Chat, chatStream, credential).wantCall(t)
+		r.post(rewrite.Chat, chatStream).wantCall(t)
+		equal(t, "probes", probes.Load(), 4)
+		contains(t, r.line("server detected"), `"server":"vllm"`)
+	}
+}
+
+func TestRequestsShareOneProbeAndOneChoice(t *testing.T) {
+	var probes atomic.Int32
+	g := newGate()
+	r := start(t, probed(server("vllm", qwen, say(markup)), &probes, func(w http.ResponseWriter, q *http.Request) bool { g.wait(w, q); return false }))
+	var clients sync.WaitGroup
+	replies := make([]reply, 8)
+	for i := range replies {
+		clients.Go(func() { replies[i] = r.post(rewrite.Chat, chatStream) })
+	}
+	eventually(t, "all to wait", func() bool { return r.metric(`open_requests{route="default"}`) == 8 })
+	g.open()
+	clients.Wait()
+	for _, got := range replies {
+		got.wantCall(t)
+	}
+	equal(t, "probes", probes.Load(), 1)
+	contains(t, r.line("mode chosen"), `"mode":"repair"`, `"family":"qwen3"`)
+}
+
+func TestSilentProbeIsGivenUp(t *testing.T) {
+	t.Parallel()
+	g := newGate()
+	r := start(t, probed(server("vllm", qwen, say(markup)), new(atomic.Int32), func(w http.ResponseWriter, q *http.Request) bool { g.wait(w, q); return true }))
+	r.post(rewrite.Chat, strings.Replace(chatStream, `"m"`, `"qwen3-8b"`, 1)).wantCall(t)
+	await(t, "the probe's end", g.abandoned)
+	contains(t, r.line("mode chosen"), `"server":"generic"`)
+}
+
+func TestNothingIsAskedThatTheSettingsSay(t *testing.T) {
+	for _, settings := range [][]string{{"SERVER=vllm", "PARSER=qwen3"}, {"MODE=off"}} {
+		var probes atomic.Int32
+		start(t, probed(server("vllm", qwen, say("Hi")), &probes, nil), settings...).post(rewrite.Chat, chatStream).want(t, 200)
+		equal(t, "probes", probes.Load(), 0)
+	}
+}
+
+func TestRestartIsNoticedBeforeTheNextRequestIsShaped(t *testing.T) {
+	var current atomic.Pointer[script]
+	current.Store(server("vllm", qwen, refuseTools, say(markup)))
+	r := start(t, func(w http.ResponseWriter, q *http.Request) { current.Load().handle(w, q) })
+	r.post(rewrite.Chat, chatStream).wantCall(t)
+	current.Store(server("tensorrt_llm", deepSeek, wholeCall))
+	r.dropConnections(r.upstream)
+	r.post(rewrite.Chat, chatStream).wantCall(t)
+	requests := current.Load().got(t, 1)
+	equal(t, "shape", column(requests, "stream")+" "+column(requests, "tool_choice"), "false -")
+}
+
+func TestOldListingIsRenewedOffTheRequestsPath(t *testing.T) {
+	var replaced atomic.Bool
+	g := newGate()
+	r := start(t, probed(server("vllm", qwen, say(markup)), new(atomic.Int32), func(w http.ResponseWriter, q *http.Request) bool {
+		if replaced.Load() {
+			inTurn(g.wait, server("sglang", qwen).handle)(w, q)
+		}
+		return replaced.Load()
+	}))
+	r.post(rewrite.Chat, chatStream).wantCall(t)
+	replaced.Store(true)
+	u := r.proxy.routes.Load().fallback().upstream
+	u.mu.Lock()
+	u.probed = u.probed.Add(-2 * listingAge)
+	u.mu.Unlock()
+	r.post(rewrite.Chat, chatStream).wantCall(t)
+	g.open()
+	eventually(t, "the new listing", func() bool { return u.knowledge("").listing.serverKind() == config.ServerSGLang })
+}
+
+func TestFamilyGoesByBaseModelThenRootThenName(t *testing.T) {
+	const many = `{"data":[{"id":"base","root":"` + deepSeek + `"},{"id":"qwen3-alias","root":"zai-org/GLM-4.5"},
+		{"id":"qwen3-lora","root":"/adapters/kimi-k2","parent":"base"},{"id":"qwen3-8b","root":"/models/x"}]}`
+	auto := load(t, "unix:///unused").Routes[0]
+	for _, c := range []struct{ listing, model, family string }{
+		{many, "base", "deepseek_v31"},
+		{many, "qwen3-alias", "glm45"},
+		{many, "qwen3-lora", "deepseek_v31"},
+		{many, "qwen3-8b", "qwen3"},
+		{many, "Qwen3-unlisted", "qwen3"},
+		{many, "unlisted", "none"},
+		{`{"data":[{"id":"` + deepSeek + `"}]}`, "gpt-4", "deepseek_v31"},
+		{`{"data":[]}`, "qwen3", "qwen3"},
+		{`{"data":`, "qwen3", "qwen3"},
+	} {
+		plan, _ := (&route{Route: auto}).plan(nil, knowledge{listing: readListing([]byte(c.listing))}, c.model)
+		equal(t, c.model, familyID(plan.Family), c.family)
+	}
+}
+
+func TestRoutesSelectByPathAndModel(t *testing.T) {
+	named := func(name string) http.HandlerFunc {
+		return func(w http.ResponseWriter, q *http.Request) { fmt.Fprint(w, name, " "); echo(w, q) }
+	}
+	embedder := serve(t, named("embedder"), (*httptest.Server).Start)
+	large := serve(t, named("large"), (*httptest.Server).Start)
+	r := start(t, named("default"), "MODE=off", "ROUTE_0_PATH=/v1/embed*", "ROUTE_0_UPSTREAM="+embedder.URL, "ROUTE_1_MODEL=big/*", "ROUTE_1_UPSTREAM="+large.URL)
+	for _, c := range []struct{ path, body, want string }{
+		{"/v1/embeddings", `{"model":"big/one"}`, "embedder"},
+		{"/v1/chat/completions", `{"model":"Big/org/one"}`, "large"},
+		{"/v1/completions", `{"prompt":"a", "model":"big/one"}`, "large"},
+		{"/v1/chat/completions", `{"model":"small"}`, "default"},
+		{"/v1/completions", `{"model":"big/one`, "default"},
+	} {
+		equal(t, c.body, r.do("POST", c.path, c.body).body, c.want+" POST "+c.path+" "+c.body)
+	}
+	r.settle()
+	for route, n := range map[string]float64{"0": 1, "1": 2, "default": 2} {
+		equal(t, "requests of route "+route, r.metric(`requests_total{code="2xx",route="`+route+`"}`), n)
+	}
+}
+
+func TestReloadLeavesOpenStreamsTheirSettings(t *testing.T) {
+	var probes atomic.Int32
+	g := newGate()
+	r := start(t, probed(server("vllm", qwen, inTurn(emit(role), g.wait, emit(text(markup), finish("stop")))), &probes, nil))
+	before := r.dial(rawPost(rewrite.Chat, chatStream)).open()
+	r.proxy.Reload(load(t, r.upstream.URL, "PARSER=none", "MAX_REQUESTS=1", "ROUTE_0_PATH=/new"), nil)
+	r.proxy.Reload(nil, errors.New("line 3 is bad"))
+	after := r.dial(rawPost(rewrite.Chat, chatStream)).open()
+	g.open()
+	before.rest().wantCall(t)
+	after.rest().want(t, 200, text(markup))
+	equal(t, "probes", probes.Load(), 1)
+	r.askAdmin("/metrics").want(t, 200, `reloads_total{result="ok"} 1`, `reloads_total{result="error"} 1`, `toolmend_open_requests{route="0"} 0`)
+	contains(t, r.line("some changed settings"), "TOOLMEND_MAX_REQUESTS")
+	contains(t, r.line("the settings file is bad"), "line 3 is bad")
+}

@@ -1,0 +1,165 @@
+package proxy
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/toolmend/toolmend/rewrite"
+)
+
+// padded lengthens a request to a size.
+func padded(request string, size int) string { return request + strings.Repeat(" ", size-len(request)) }
+
+func rawChunked(api rewrite.API, body string) string {
+	return fmt.Sprintf("POST %s HTTP/1.1\r\nHost: t\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", api, len(body), body)
+}
+
+func TestRequestLimit(t *testing.T) {
+	s := server("vllm", qwen, say(markup))
+	r := start(t, s.handle, "MAX_REQUEST_BYTES=4KiB", "TRANSLATE=messages")
+	for _, frame := range []func(rewrite.API, string) string{rawPost, rawChunked} {
+		r.dial(frame(rewrite.Chat, padded(chatStream, 4096))).reply().wantCall(t)
+		r.dial(frame(rewrite.Chat, padded(chatStream, 4097))).reply().want(t, 413, "TOOLMEND_MAX_REQUEST_BYTES")
+	}
+	r.dial("POST /v1/messages HTTP/1.1\r\nHost: t\r\nContent-Length: 99999999999\r\n\r\n").reply().want(t, 413, `"type":"error"`)
+	r.post(rewrite.Chat, padded(chatStream, 4<<20)).want(t, 413)
+	s.got(t, 2)
+	r.failed(rewrite.TooLarge, rewrite.TooLarge, rewrite.TooLarge, rewrite.TooLarge)
+}
+
+func TestUnreadableRequestsAre400(t *testing.T) {
+	r := start(t, echo)
+	for _, body := range []string{"", "[]", `{"model":`, `{"a":` + strings.Repeat("[", 300) + strings.Repeat("]", 300) + "}"} {
+		r.post(rewrite.Chat, body).want(t, 400, "bad_request")
+	}
+	equal(t, "connections to the upstream", r.upstream.conns.Load(), 0)
+}
+
+func TestWhatWouldPassUntouchedIsNeverRefused(t *testing.T) {
+	for mode, api := range map[string]rewrite.API{"observe": rewrite.Chat, "off": rewrite.Chat, "auto": rewrite.Messages} {
+		r := start(t, echo, "MODE="+mode, "MAX_REQUEST_BYTES=4KiB")
+		for _, body := range []string{`{"model":`, padded(chatStream, 100<<10)} {
+			for _, frame := range []func(rewrite.API, string) string{rawPost, rawChunked} {
+				equal(t, mode, r.dial(frame(api, body)).reply().want(t, 200).body, "POST "+string(api)+" "+body)
+			}
+		}
+		r.failed()
+	}
+}
+
+func TestHeaderLimit(t *testing.T) {
+	r := start(t, echo, "MAX_HEADER_BYTES=8KiB")
+	r.do("GET", "/", "", "X-Large: "+strings.Repeat("a", 7<<10)).want(t, 200)
+	r.do("GET", "/", "", "X-Large: "+strings.Repeat("a", 9<<10)).want(t, 431, "TOOLMEND_MAX_HEADER_BYTES")
+	r.failed(rewrite.TooLarge)
+}
+
+func TestLimitsOfAnAnswerEndItsGeneration(t *testing.T) {
+	long := strings.Repeat("a", 2<<10)
+	for setting, c := range map[string]struct {
+		request, begin, more string
+		status               int
+	}{
+		"MAX_EVENT_BYTES":   {chatStream, role + `data: {"id":"`, long, 200},
+		"MAX_CALL_BYTES":    {chatStream, role + text(openCall), text(long), 200},
+		"MAX_REQUEST_BYTES": {chatWhole, `{"id":"`, long, 502},
+	} {
+		t.Run(setting, func(t *testing.T) {
+			g := newGate()
+			r := start(t, server("vllm", qwen, func(w http.ResponseWriter, q *http.Request) {
+				if c.request == chatWhole {
+					respond(200, "")(w, q)
+				}
+				inTurn(emit(c.begin, strings.Repeat(c.more, 20)), g.wait)(w, q)
+			}).handle, setting+"=16KiB", "MODE=reparse", "ARGUMENTS=whole")
+			r.post(rewrite.Chat, c.request).want(t, c.status, `"code":"limit"`, setting)
+			await(t, "the cancellation", g.abandoned)
+			r.failed(rewrite.Limit)
+		})
+	}
+}
+
+func TestOpenRequestLimit(t *testing.T) {
+	g := newGate()
+	r := start(t, server("vllm", qwen, inTurn(g.wait, say(markup))).handle, "MAX_REQUESTS=2")
+	first, second := r.dial(rawPost(rewrite.Chat, chatStream)), r.dial(rawGet("/other"))
+	await(t, "one request", g.reached)
+	await(t, "the other", g.reached)
+	equal(t, "Retry-After", r.post(rewrite.Chat, chatStream).want(t, 503, "TOOLMEND_MAX_REQUESTS").header.Get("Retry-After"), "1")
+	r.askAdmin("/readyz").want(t, 200)
+	g.open()
+	first.reply().wantCall(t)
+	second.reply().want(t, 200)
+	r.failed(rewrite.Overloaded)
+	r.post(rewrite.Chat, chatStream).wantCall(t)
+}
+
+func (r *rig) awaitBudget(least, most int64) {
+	r.Helper()
+	eventually(r, fmt.Sprintf("%d to %d bytes of the budget in use", least, most), func() bool {
+		used := int64(r.metric("budget_used_bytes{}"))
+		return least <= used && used <= most
+	})
+}
+
+func TestBudgetGivesUpRetryCopiesBeforeItRefuses(t *testing.T) {
+	g, request := newGate(), padded(chatStream, 64<<10)
+	s := server("tensorrt_llm", qwen, inTurn(emit(role), g.wait, lostCall), say(markup))
+	r := start(t, s.handle, "MEMORY_BUDGET=100KiB")
+	waiting := r.dial(rawPost(rewrite.Chat, request)).open()
+	r.awaitBudget(64<<10, 65<<10)
+
+	r.post(rewrite.Chat, padded(chatStream, 200<<10)).want(t, 503, "TOOLMEND_MEMORY_BUDGET")
+	r.awaitBudget(64<<10, 65<<10)
+	r.post(rewrite.Chat, request).wantCall(t)
+	r.awaitBudget(0, 1<<10)
+
+	sending := r.dial(strings.TrimSuffix(rawPost(rewrite.Chat, request), " "))
+	r.awaitBudget(64<<10, 65<<10)
+	r.post(rewrite.Chat, request).want(t, 503, "TOOLMEND_MEMORY_BUDGET")
+	r.do("POST", "/other", request).want(t, 200)
+	sending.send(" ")
+	sending.reply().wantCall(t)
+
+	g.open()
+	waiting.rest().want(t, 200, `"code":"lost_arguments"`)
+	s.got(t, 4)
+	r.failed(rewrite.Overloaded, rewrite.Overloaded, rewrite.LostArguments)
+}
+
+func TestBodyIsKeptOnlyWhileARetryIsPossible(t *testing.T) {
+	before, after := newGate(), newGate()
+	r := start(t, server("vllm", qwen, inTurn(emit(role), before.wait, emit(text(markup)), after.wait, emit(finish("stop")))).handle)
+	withTools := r.dial(rawPost(rewrite.Chat, padded(chatStream, 64<<10))).open()
+	r.dial(rawPost(rewrite.Chat, padded(chatPlain, 64<<10))).open()
+	r.awaitBudget(64<<10, 65<<10)
+	before.open()
+	withTools.until("Oban")
+	r.awaitBudget(0, 1<<10)
+}
+
+func TestHeldCallsCountAgainstTheBudget(t *testing.T) {
+	r := start(t, server("vllm", qwen, inTurn(emit(role, text(openCall), text(strings.Repeat("a", 200<<10))), hang)).handle,
+		"MODE=reparse", "ARGUMENTS=whole", "MEMORY_BUDGET=100KiB")
+	w := r.dial(rawPost(rewrite.Chat, chatStream))
+	r.awaitBudget(200<<10, 1<<20)
+	r.post(rewrite.Chat, chatStream).want(t, 503, "TOOLMEND_MEMORY_BUDGET")
+	w.Close()
+	r.awaitBudget(0, 0)
+}
+
+func TestSizeClassesWasteAtMostAQuarter(t *testing.T) {
+	sizes := map[int]int{}
+	for size := 1; size < 8<<20; size += 1 + size/97 {
+		rounded, class := sizeClass(size)
+		if again, _ := sizeClass(rounded); rounded < size || rounded > max(size+size/4+1, 1<<10) || again != rounded || class < 0 {
+			t.Fatalf("%d becomes %d in class %d, and that becomes %d", size, rounded, class, again)
+		}
+		if other, ok := sizes[class]; ok && other != rounded {
+			t.Fatalf("class %d has buffers of %d and of %d bytes", class, other, rounded)
+		}
+		sizes[class] = rounded
+	}
+}

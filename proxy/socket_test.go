@@ -1,0 +1,109 @@
+package proxy
+
+import (
+	"io"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/parsers"
+	"github.com/toolmend/toolmend/rewrite"
+)
+
+func socketPair(t *testing.T) (near net.Conn, far *net.TCPConn) {
+	l := listen(t)
+	near, err := net.Dial("tcp", l.Addr().String())
+	must(t, err)
+	accepted, err := l.Accept()
+	must(t, err)
+	t.Cleanup(func() { near.Close(); accepted.Close() })
+	must(t, near.SetDeadline(time.Now().Add(patience)))
+	return near, accepted.(*net.TCPConn)
+}
+
+// eachSocket runs a test on the system's own path, and on the portable one, which serves where the descriptor is hidden.
+func eachSocket(t *testing.T, test func(t *testing.T, s *socket, peer *net.TCPConn)) {
+	t.Run("native", func(t *testing.T) {
+		near, far := socketPair(t)
+		test(t, newSocket(near), far)
+	})
+	t.Run("portable", func(t *testing.T) {
+		near, far := socketPair(t)
+		test(t, newSocket(struct{ net.Conn }{near}), far)
+	})
+}
+
+func TestPumpGivesEveryByteAndThenTheEnd(t *testing.T) {
+	eachSocket(t, func(t *testing.T, s *socket, peer *net.TCPConn) {
+		sent := noise(1 << 20)
+		go func() { _, _ = io.WriteString(peer, sent); peer.Close() }()
+		var got []byte
+		must(t, s.pump(func(p []byte) bool { got = append(got, p...); return false }))
+		equal(t, "stops when asked", len(got) <= readSize, true)
+		equal(t, "end", s.pump(func(p []byte) bool { got = append(got, p...); return true }), io.EOF)
+		equal(t, "all bytes", string(got) == sent, true)
+	})
+}
+
+func TestPumpEndsAtItsDeadlineAndAtAReset(t *testing.T) {
+	eachSocket(t, func(t *testing.T, s *socket, peer *net.TCPConn) {
+		must(t, s.SetReadDeadline(time.Now().Add(time.Millisecond)))
+		equal(t, "timeout", isTimeout(s.pump(func([]byte) bool { return true })), true)
+		must(t, s.SetReadDeadline(time.Now().Add(patience)))
+		must(t, peer.SetLinger(0))
+		peer.Close()
+		if err := s.pump(func([]byte) bool { return true }); err == nil || err == io.EOF || isTimeout(err) { //nolint:errorlint // a bare EOF
+			t.Errorf("a reset gives %v", err)
+		}
+	})
+}
+
+func TestSendWaitsForAPeerThatReadsAndNoOther(t *testing.T) {
+	eachSocket(t, func(t *testing.T, s *socket, peer *net.TCPConn) {
+		sent, received := []byte(noise(16<<20)), make(chan []byte)
+		go func() { got, _ := io.ReadAll(io.LimitReader(peer, 16<<20)); received <- got }()
+		must(t, s.send(sent, patience))
+		equal(t, "all bytes", string(await(t, "the bytes", received)) == string(sent), true)
+		var err error
+		for err == nil {
+			err = s.send(sent, 20*time.Millisecond)
+		}
+		equal(t, "timeout", isTimeout(err), true)
+	})
+}
+
+func TestStaleFindsClosedAndTalkingPeers(t *testing.T) {
+	for _, act := range []func(net.Conn){func(c net.Conn) { c.Close() }, func(c net.Conn) { _, _ = io.WriteString(c, "408") }} {
+		eachSocket(t, func(t *testing.T, s *socket, peer *net.TCPConn) {
+			equal(t, "a quiet connection is stale", s.stale(), false)
+			act(peer)
+			eventually(t, "staleness", s.stale)
+		})
+	}
+}
+
+func TestTextChunksPassWithoutAllocation(t *testing.T) {
+	for _, mode := range []config.Mode{config.ModeRepair, config.ModeReparse, config.ModeObserve} {
+		near, far := socketPair(t)
+		go func() { _, _ = io.Copy(io.Discard, far) }()
+		cfg := load(t, "unix:///unused")
+		request, _ := rewrite.ReadRequest(rewrite.Chat, []byte(chatStream))
+		plan := rewrite.Plan{Config: cfg, Route: cfg.Routes[0], Mode: mode, Server: config.ServerVLLM, Family: parsers.Lookup("qwen3")}
+		session, _, _ := rewrite.NewSession(request, []byte(chatStream), plan)
+		session.Begin(200, true)
+		x := &exchange{
+			proxy: &Proxy{budget: newBudget(cfg.MemoryBudget)}, client: &clientConn{socket: newSocket(near), patience: patience},
+			session: session, call: &call{answered: true, body: newFraming(chunked)},
+			answer: answer{relaying: mode == config.ModeObserve}, response: response{committed: true, writing: true, length: chunked},
+		}
+		framed := func(event string) []byte {
+			_, chunk := frameChunk(append(make([]byte, chunkRoom), event...))
+			return chunk
+		}
+		x.receive(framed(role))
+		next := framed(text("wave"))
+		equal(t, string(mode)+" allocations", testing.AllocsPerRun(500, func() { x.receive(next) }), 0)
+		equal(t, "bytes written", int(x.written), len(role)+501*len(text("wave")))
+	}
+}
