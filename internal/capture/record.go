@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -100,6 +101,14 @@ func Read(data []byte) (*Record, error) {
 	}
 	if err := json.Unmarshal(data, &r); err != nil {
 		return nil, fmt.Errorf("the capture is damaged: %w", err)
+	}
+	if rewrite.APIOf(string(r.API)) == "" {
+		return nil, fmt.Errorf("the capture is damaged: its api is %q", r.API)
+	}
+	for _, g := range r.Generations {
+		if !slices.Contains([]config.Mode{config.ModeObserve, config.ModeRepair, config.ModeBuffer, config.ModeReparse}, g.Settings.Mode) {
+			return nil, fmt.Errorf("the capture is damaged: it has the mode %q", g.Settings.Mode)
+		}
 	}
 	return &r, nil
 }

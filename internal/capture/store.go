@@ -52,20 +52,21 @@ func OpenStore(dir string, limit int) (*Store, error) {
 	entries, err := os.ReadDir(dir)
 	s := &Store{dir: dir, limit: limit}
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), prefix) && strings.HasSuffix(entry.Name(), suffix) {
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && strings.HasPrefix(entry.Name(), prefix) && strings.HasSuffix(entry.Name(), suffix) {
 			s.files, s.size = append(s.files, file{entry.Name(), int(info.Size())}), s.size+int(info.Size())
 		}
 	}
 	return s, err
 }
 
-// Begin starts the record of a request. It copies the body.
+// Begin starts the record of a request. It copies the body, which may take half of the room.
 func (s *Store) Begin(api rewrite.API, body []byte) *Record {
 	if s == nil {
 		return nil
 	}
-	r := &Record{Version: Version, Time: time.Now().UTC(), API: api, limit: min(maxRecord, s.limit/4)}
+	r := &Record{Version: Version, Time: time.Now().UTC(), API: api, limit: min(maxRecord, s.limit/4) / 2}
 	r.add(&r.Request, body)
+	r.limit *= 2
 	return r
 }
 

@@ -2,18 +2,20 @@
 package replay
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
+	"regexp"
 	"strings"
+
+	"github.com/tidwall/sjson"
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/capture"
+	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/internal/textfile"
 	"github.com/toolmend/toolmend/parsers"
 	"github.com/toolmend/toolmend/rewrite"
@@ -65,25 +67,28 @@ func Run(args []string, cfg *config.Config, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if len(record.Generations) == 0 {
-		return fmt.Errorf("%s holds no answer of the upstream: the request failed with %s", o.file, record.Failure)
-	}
 	if record.Truncated {
-		fmt.Fprintln(w, "The capture was cut at its size limit, so the answer ends early.")
+		fmt.Fprint(w, "The capture was cut at its size limit, so the answer may end early.\n\n")
+		if !jsonx.Valid(record.Request) {
+			record.API, record.Request = rewrite.Chat, unknownRequest(record.Generations[0].Streamed)
+		}
 	}
 	request, failure := rewrite.ReadRequest(record.API, record.Request)
+	first := o.plan(cfg, record.Generations[0].Settings)
 	var session *rewrite.Session
 	if failure == nil {
-		session, _, failure = rewrite.NewSession(request, record.Request, o.plan(cfg, record.Generations[0].Settings))
+		session, _, failure = rewrite.NewSession(request, record.Request, first)
 	}
 	if failure != nil {
 		return fmt.Errorf("the request is refused: %s", failure.Detail)
 	}
+	fmt.Fprintf(w, "Mode %s, family %s.\n\n", first.Mode, first.Route.Parser)
 	var answer []byte
 	for i, g := range record.Generations {
-		if i > 0 && session.State() != rewrite.Again {
-			break
-		} else if i > 0 {
+		if i > 0 {
+			if session.State() != rewrite.Again {
+				break
+			}
 			answer, _ = session.Repeat(answer, o.plan(cfg, g.Settings))
 		}
 		show(w, fmt.Sprintf("Before (the upstream's answer %d, status %d)", i+1, g.Status), g.Body, g.Streamed, o.raw)
@@ -122,45 +127,44 @@ func load(o options, cfg *config.Config) (*capture.Record, error) {
 	}
 	record, err := capture.Read(data)
 	if errors.Is(err, capture.ErrNoCapture) {
-		record, err = fromSaved(data, o, cfg.Routes[len(cfg.Routes)-1])
+		record, err = fromSaved(data, cfg.Routes[len(cfg.Routes)-1])
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", o.file, err)
 	}
-	return record, nil
+	if len(record.Generations) == 0 {
+		return nil, fmt.Errorf("%s holds no answer of the upstream: the request failed with %s", o.file, record.Failure)
+	}
+	if o.request != "" {
+		record.Request, err = readRequest(o.request, record)
+	}
+	return record, err
 }
+
+// fenced is a file that was pasted into a bug report.
+var fenced = regexp.MustCompile("(?s)\\A\\s*```\\w*(.*)```\\s*\\z")
 
 func readText(name string) ([]byte, error) {
 	data, err := os.ReadFile(name)
-	return []byte(strings.TrimPrefix(textfile.ToUTF8(string(data)), "\uFEFF")), err
+	return fenced.ReplaceAll([]byte(strings.TrimPrefix(textfile.ToUTF8(string(data)), "\uFEFF")), []byte("$1")), err
 }
 
-// fromSaved makes a record of an answer saved from a chat endpoint, as with curl.
-func fromSaved(data []byte, o options, route *config.Route) (*capture.Record, error) {
-	data = savedBody(data)
-	streamed := !bytes.HasPrefix(data, []byte("{"))
-	if !bytes.Contains(data, []byte(`"choices"`)) || streamed && !bytes.Contains(data, []byte("data:")) {
-		return nil, errors.New("it is neither a capture nor a saved answer of /v1/chat/completions")
+// readRequest reads the file of --request. Beside a saved answer, it is made to ask for a stream if that is one.
+func readRequest(name string, record *capture.Record) ([]byte, error) {
+	request, err := readText(name)
+	if err != nil {
+		return nil, err
 	}
-	s := capture.Settings{
-		Mode: config.ModeRepair, RouteMode: config.ModeRepair, Server: route.Server, SplitReasoning: route.SplitReasoning,
-		Thinking: route.Thinking, ReasoningField: route.ReasoningField, Arguments: route.Arguments, Root: savedModel(data),
+	if _, failure := rewrite.ReadRequest(record.API, request); failure != nil {
+		return nil, fmt.Errorf("%s: %s", name, failure.Detail)
 	}
-	if family := cmp.Or(parsers.Lookup(route.Parser), parsers.Detect(s.Root)); family != nil {
-		s.Family = family.ID()
+	if record.Version > 0 {
+		return request, nil
 	}
-	// Without the request no tool is known, and only reparse makes calls to unknown tools.
-	request := fmt.Appendf(nil, `{"stream":%t,"tools":[{}]}`, streamed)
-	if !bytes.Contains(data, []byte(`"function"`)) {
-		s.Mode = config.ModeReparse
-	}
-	if o.request != "" {
-		var err error
-		if request, err = readText(o.request); err != nil {
-			return nil, err
-		}
-	}
-	return &capture.Record{API: rewrite.Chat, Request: request, Generations: []capture.Generation{
-		{Settings: s, Status: http.StatusOK, Streamed: streamed, Body: data},
-	}}, nil
+	return sjson.SetBytes(request, "stream", record.Generations[0].Streamed)
+}
+
+// unknownRequest stands in for a request that is not at hand. It has tools, none of them by name.
+func unknownRequest(streamed bool) []byte {
+	return fmt.Appendf(nil, `{"stream":%t,"tools":[{}]}`, streamed)
 }

@@ -1,0 +1,175 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+const asCommand = "RUN_AS_TOOLMEND"
+
+// TestMain lets the test binary stand in for the command, for its exit codes and signals.
+func TestMain(m *testing.M) {
+	if os.Getenv(asCommand) != "" {
+		main()
+		return
+	}
+	os.Exit(m.Run())
+}
+
+// command prepares toolmend, on free ports and with an upstream that does not exist unless the settings name one.
+func command(t *testing.T, args []string, settings ...string) *exec.Cmd {
+	ctx, stop := context.WithTimeout(t.Context(), 30*time.Second)
+	t.Cleanup(stop)
+	cmd := exec.CommandContext(ctx, os.Args[0], args...)
+	cmd.Env = []string{asCommand + "=1", "GORACE=atexit_sleep_ms=0"}
+	for _, setting := range append([]string{"LISTEN=127.0.0.1:0", "ADMIN_LISTEN=127.0.0.1:0", "UPSTREAM=unix://" + t.TempDir() + "/none", "DRAIN_DELAY=0s"}, settings...) {
+		cmd.Env = append(cmd.Env, "TOOLMEND_"+setting)
+	}
+	return cmd
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestCommandsAndExitCodes(t *testing.T) {
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer taken.Close()
+	for _, c := range []struct {
+		args, setting string
+		code          int
+		says          string // on standard output if the code is 0, else on standard error
+	}{
+		{"--help", "MODE=bad", 0, "TOOLMEND_UPSTREAM"},
+		{"replay -h", "", 0, "toolmend replay FILE"},
+		{"--version", "MODE=bad", 0, "toolmend "},
+		{"PARSERS", "", 0, "deepseek_v31"},
+		{"demo", "", 0, "stand-in"},
+		{"check", "ROUTE_0_MODEL=big/*", 0, "big/*"},
+		{"replay internal/replay/testdata/capture-v1.json", "", 0, "lost_arguments"},
+		{"check", "MODE=fix", 1, "TOOLMEND_MODE"},
+		{"replay missing.json", "", 1, "missing.json"},
+		{"doctor", "", 1, "/none"},
+		{"", "PARSRE=qwen3", 1, "TOOLMEND_PARSRE"},
+		{"", "LISTEN=" + taken.Addr().String(), 1, "TOOLMEND_LISTEN"},
+		{"", "ADMIN_LISTEN=" + taken.Addr().String(), 1, "TOOLMEND_ADMIN_LISTEN"},
+		{"", "CAPTURE_DIR=main.go/captures", 1, "TOOLMEND_CAPTURE_DIR"},
+		{"mend", "", 2, `unknown command "mend"`},
+		{"check now", "", 2, "takes no arguments"},
+	} {
+		cmd := command(t, strings.Fields(c.args), strings.Fields(c.setting)...)
+		var stdout, stderr strings.Builder
+		cmd.Stdout, cmd.Stderr = &stdout, &stderr
+		_ = cmd.Run() // the exit code tells
+		said := stderr.String()
+		if c.code == 0 {
+			said = stdout.String()
+		}
+		if code := cmd.ProcessState.ExitCode(); code != c.code || !strings.Contains(said, c.says) {
+			t.Errorf("%s toolmend %s: want code %d and %q, got %d and:\n%s%s", c.setting, c.args, c.code, c.says, code, &stdout, &stderr)
+		}
+	}
+}
+
+// A sidecar is a process that serves.
+type sidecar struct {
+	*exec.Cmd
+	t           *testing.T
+	log         *bufio.Scanner
+	addr, admin string
+}
+
+func startSidecar(t *testing.T, settings ...string) *sidecar {
+	s := &sidecar{Cmd: command(t, nil, settings...), t: t}
+	stderr, err := s.StderrPipe()
+	must(t, err)
+	must(t, s.Start())
+	t.Cleanup(func() { _ = s.Wait() }) // the test's context has killed it by then
+	s.log = bufio.NewScanner(stderr)
+	line := s.awaitLine("serving")
+	s.addr, s.admin = line.Get("listen").Str, line.Get("admin").Str
+	return s
+}
+
+func (s *sidecar) awaitLine(message string) gjson.Result {
+	s.t.Helper()
+	for s.log.Scan() {
+		if line := gjson.Parse(s.log.Text()); line.Get("msg").Str == message {
+			return line
+		}
+	}
+	s.t.Fatalf("the log ended without %q", message)
+	return gjson.Result{}
+}
+
+func TestSIGTERMFinishesAnOpenAnswerAndExitsWith0(t *testing.T) {
+	draining := make(chan struct{})
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, "begun, ")
+		w.(http.Flusher).Flush()
+		select {
+		case <-draining:
+			_, _ = io.WriteString(w, "ended")
+		case <-r.Context().Done():
+		}
+	}))
+	t.Cleanup(upstream.Close)
+	s := startSidecar(t, "UPSTREAM="+upstream.URL)
+	response, err := http.Get("http://" + s.addr + "/slow")
+	must(t, err)
+	defer response.Body.Close()
+	must(t, s.Process.Signal(syscall.SIGTERM))
+	s.awaitLine("draining")
+	close(draining)
+	if body, err := io.ReadAll(response.Body); string(body) != "begun, ended" || err != nil {
+		t.Errorf("got %q and error %v", body, err)
+	}
+	must(t, s.Wait())
+}
+
+func TestSecondSignalEndsTheDrain(t *testing.T) {
+	s := startSidecar(t, "DRAIN_DELAY=1h")
+	must(t, s.Process.Signal(syscall.SIGTERM))
+	s.awaitLine("draining")
+	go func() {
+		// The handler is taken off beside the log line, so one signal could come too early.
+		for s.Process.Signal(syscall.SIGTERM) == nil {
+			time.Sleep(10 * time.Millisecond)
+		}
+	}()
+	if err := s.Wait(); err == nil || !strings.Contains(err.Error(), "terminated") {
+		t.Errorf("got %v, want an end by the signal", err)
+	}
+}
+
+func TestChangedEnvFileIsReloaded(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "toolmend.env")
+	must(t, os.WriteFile(file, []byte("TOOLMEND_MODE=off\n"), 0o600))
+	s := startSidecar(t, "ENV_FILE="+file)
+	must(t, os.WriteFile(file, []byte("TOOLMEND_MODE=buffer\n"), 0o600))
+	s.awaitLine("settings reloaded")
+	response, err := http.Get("http://" + s.admin + "/routes")
+	must(t, err)
+	defer response.Body.Close()
+	if routes, _ := io.ReadAll(response.Body); gjson.GetBytes(routes, "0.mode").Str != "buffer" {
+		t.Errorf("routes: %s", routes)
+	}
+}
