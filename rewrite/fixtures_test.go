@@ -102,7 +102,7 @@ func cuttings(s string, random *rand.Rand) (all [][]string) {
 
 func TestEveryFamilyUnderEveryCutting(t *testing.T) {
 	covered := map[*parsers.Family]bool{}
-	for _, f := range loadFixtures(t, "../parsers/testdata/formats/*.jsonl", "../parsers/testdata/reported-text.jsonl", "../parsers/testdata/policy.jsonl") {
+	for _, f := range loadFixtures(t, "../parsers/testdata/formats/*.jsonl", "../parsers/testdata/*.jsonl") {
 		covered[parsers.Lookup(f.Get("parser").Str)] = true
 		t.Run(f.Get("id").Str, func(t *testing.T) {
 			t.Parallel()

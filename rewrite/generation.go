@@ -26,10 +26,10 @@ type generation struct {
 	config mend.Config
 	turns  []*mend.Turn // by choice; nil where the upstream skipped an index
 
-	usage      event.Usage
-	earlyUsage []byte // a usage chunk that waits for the finish reasons
-	settled    bool   // the turns have ended
-	untouched  bool   // body is for the client as it is
+	usage     event.Usage
+	early     []byte // a chunk without choices that waits for the finish reasons, or for the stream's id
+	settled   bool   // the turns have ended
+	untouched bool   // body is for the client as it is
 }
 
 // Begin says that the upstream has answered with a status, and whether its body is an event stream.
@@ -74,14 +74,18 @@ func (s *Session) End(dst []byte, cut *Failure) []byte {
 	case !g.streamed:
 		return s.whole(dst)
 	}
-	// A last event without its blank line counts if it is whole.
+	// A last event without its blank line counts if it is whole, and otherwise shows that the stream was cut.
 	var e sse.Event
-	if g.events.End(&e) && (isDone(e.Data) || jsonx.Valid(e.Data)) {
-		if dst = s.event(dst, &e); s.state != Open {
+	broken := cut != nil
+	if g.events.End(&e) && e.HasData {
+		if !isDone(e.Data) && !jsonx.Valid(e.Data) {
+			broken = true
+		} else if dst = s.event(dst, &e); s.state != Open {
 			return dst
 		}
 	}
-	if !g.settled && !s.allFinished() {
+	lost := broken && (bytes.Contains(e.Data, []byte(`"delta"`)) || s.anyTurn(func(t *mend.Turn) bool { return !t.AtRest() }))
+	if !g.settled && (lost || !s.allFinished()) {
 		return s.Fail(dst, cmp.Or(cut, Failf(UpstreamCut, "the upstream's stream ended before its answer did")))
 	}
 	s.counts.Once(mend.MissingEnd)
@@ -132,10 +136,8 @@ func (s *Session) unreadable(dst []byte, e *sse.Event) []byte {
 	}
 	dst = s.writer.Pass(dst, e.Raw)
 	s.generation.config.Opaque = s.generation.config.Opaque || bytes.Contains(e.Data, []byte(`"tool_calls"`))
-	for _, t := range s.generation.turns {
-		if t != nil && t.Gap() != nil {
-			return s.Fail(dst, turnFailure(t.Gap()))
-		}
+	if s.anyTurn((*mend.Turn).InCall) {
+		return s.Fail(dst, Failf(BrokenCall, "a chunk inside a tool call cannot be read"))
 	}
 	return dst
 }
@@ -155,7 +157,7 @@ func (s *Session) whole(dst []byte) []byte {
 		s.counts.Once(mend.UnreadableFrame)
 		g.untouched, s.state = true, Done
 		return dst
-	case f == nil:
+	case f == nil || len(f.Choices) == 0:
 		return s.Fail(dst, Failf(UpstreamError, "the upstream's answer is not a chat completion"))
 	}
 	if dst = s.frame(dst, f, nil); s.state == Open {
@@ -183,14 +185,14 @@ func (s *Session) frame(dst []byte, f *chat.Frame, data []byte) []byte {
 			return s.Fail(dst, Failf(UpstreamError, "the upstream's answer went on after its finish reason and usage"))
 		}
 	}
-	if s.head == nil && len(f.Choices) > 0 {
+	if s.head == nil && (len(f.Choices) > 0 || f.ID != nil && f.Model != nil) {
 		dst = s.start(dst, f)
 	}
 	s.noteShape(f)
 	if len(f.Choices) == 0 {
 		return s.choiceless(dst, f, data)
 	}
-	dst = s.releaseUsage(dst)
+	dst = s.releaseEarly(dst)
 	var err error
 	for i := range f.Choices {
 		c := &f.Choices[i]
@@ -234,36 +236,42 @@ func (s *Session) turn(choice int) *mend.Turn {
 // choiceless takes a chunk without choices. Usage ends the turns, or waits for their end.
 func (s *Session) choiceless(dst []byte, f *chat.Frame, data []byte) []byte {
 	switch g := &s.generation; {
-	case s.head == nil:
-		return s.writer.Pass(dst, f.Raw)
-	case f.Usage == nil || g.settled:
+	case s.head != nil && (f.Usage == nil || g.settled):
 	case s.allFinished():
 		if dst = s.settle(dst); s.state != Open {
 			return dst
 		}
 	default:
-		dst = s.releaseUsage(dst)
-		g.earlyUsage = bytes.Clone(data)
+		dst = s.releaseEarly(dst)
+		g.early = bytes.Clone(data)
 		return dst
 	}
 	return s.writer.Frame(dst, f)
 }
 
-func (s *Session) releaseUsage(dst []byte) []byte {
+func (s *Session) releaseEarly(dst []byte) []byte {
 	g := &s.generation
-	if g.earlyUsage == nil {
+	if g.early == nil {
 		return dst
 	}
-	f := new(chat.Reader).Chunk(slices.Concat([]byte("data: "), g.earlyUsage, []byte("\n\n")), g.earlyUsage)
-	f.Irregular = f.Irregular || bytes.Contains(g.earlyUsage, []byte("\n"))
-	s.recovery.addEarlierUsage(f)
-	g.earlyUsage = nil
+	if s.head == nil {
+		dst = s.start(dst, new(chat.Frame))
+	}
+	f := new(chat.Reader).Chunk(slices.Concat([]byte("data: "), g.early, []byte("\n\n")), g.early)
+	f.Irregular = f.Irregular || bytes.Contains(g.early, []byte("\n"))
+	if f.Usage != nil {
+		s.recovery.addEarlierUsage(f)
+	}
+	g.early = nil
 	return s.writer.Frame(dst, f)
+}
+
+func (s *Session) anyTurn(is func(*mend.Turn) bool) bool {
+	return slices.ContainsFunc(s.generation.turns, func(t *mend.Turn) bool { return t != nil && is(t) })
 }
 
 func (s *Session) allFinished() bool {
-	turns := s.generation.turns
-	return len(turns) >= s.request.n && !slices.ContainsFunc(turns, func(t *mend.Turn) bool { return t != nil && !t.Finished() })
+	return len(s.generation.turns) >= s.request.n && !s.anyTurn(func(t *mend.Turn) bool { return !t.Finished() })
 }
 
 // settle ends every turn. No finish reason goes out unless all of them end well.
@@ -307,5 +315,5 @@ func (s *Session) done(dst, raw []byte) []byte {
 		return dst
 	}
 	s.state = Done
-	return s.writer.Done(s.releaseUsage(dst), raw)
+	return s.writer.Done(s.releaseEarly(dst), raw)
 }

@@ -39,9 +39,11 @@ var mendCases = []struct {
 	{"names first, arguments later", calls(first(0, "a", "look", ""), first(1, "b", "moor", ""), more(1, `{"quay":"B"}`), more(0, `{"at":"A"}`)),
 		"", `look{"at":"A"} moor{"quay":"B"} tool_calls`, "interleaved_calls"},
 	{"one id for two calls", calls(first(0, "a", "ring", "{}"), first(1, "a", "ring", "{}")), "", `ring{} ring{} tool_calls`, "reused_id"},
-	{"a new id with every fragment", calls(first(0, "a", "moor", ""), first(0, "b", "moor", `{"quay"`), first(0, "c", "moor", `:"A"}`)),
+	{"a new id with every fragment", calls(first(0, "a", "moor", `{"quay"`), first(0, "b", "moor", `:"A"}`)),
 		"", `moor{"quay":"A"} tool_calls`, "repeated_name unstable_identity"},
-	{"the id null", calls(first(0, "a", "moor", `{"quay"`), `{"index":0,"id":"null","type":null,"function":{"name":null,"arguments":":\"A\"}"}}`), "", `moor{"quay":"A"} tool_calls`, ""},
+	{"a new id after a name alone", calls(first(0, "a", "moor", ""), first(0, "b", "moor", `{"quay":"B"}`)), "", `error:lost_arguments`, "wrong_index"},
+	{"an id alone", append(calls(`{"index":0,"id":"a","type":"function"}`), text("Hi")), "stop", `"Hi" stop`, ""},
+	{"the id null", calls(first(0, "a", "moor", `{"quay"`), `{"index":0,"id":"null","type":null,"function":{"name":"null","arguments":":\"A\"}"}}`), "", `moor{"quay":"A"} tool_calls`, ""},
 	{"the name after the arguments", calls(`{"index":0,"id":"a","type":"function","function":{"arguments":"{\"quay\":\"A\"}"}}`, `{"index":0,"function":{"name":"moor"}}`), "", `moor{"quay":"A"} tool_calls`, ""},
 	{"a growing name", calls(first(0, "a", "mo", ""), `{"index":0,"function":{"name":"moor","arguments":"{\"quay\":\"A\"}"}}`), "", `moor{"quay":"A"} tool_calls`, "split_name"},
 	{"a Kimi id for a name", fragments("functions.moor:3", `{"quay":"A"}`), "", `moor{"quay":"A"} tool_calls`, "polluted_name"},
@@ -56,6 +58,15 @@ var mendCases = []struct {
 	{"sent again with other blanks", fragments("moor", `{"quay":"A b"`, `{"quay": "A b", "nights": 2}`), "", `moor{"quay":"A b", "nights": 2} tool_calls`, "resent_arguments"},
 	{"sent again in pieces", fragments("moor", `{"quay":"A"}`, `{"qu`, `ay": "A"}`), "", `moor{"quay":"A"} tool_calls`, "resent_arguments"},
 	{"sent again after part of a marker", fragments("moor", `{"quay":"A"}`, `<｜tool▁ca`, `{"quay":"A"}`), "", `moor{"quay":"A"} tool_calls`, "resent_arguments"},
+	{"sent again with the name, written anew", calls(first(0, "a", "moor", `{"quay":"Tromsø","nights":1}`), first(0, "a", "moor", `{"nights": 1, "quay": "Troms\u00f8"}`)),
+		"", `moor{"quay":"Tromsø","nights":1} tool_calls`, "repeated_name resent_arguments unstable_identity"},
+	{"a longer copy in the same fragment", fragments("moor", `{"quay":"A"}{"quay":"A","nights":2}`), "", `moor{"quay":"A","nights":2} tool_calls`, "resent_arguments"},
+	{"digits after the closing brace", fragments("moor", `{"quay":"A","nights":1}`, `2}`), "", `moor{"quay":"A","nights":1} error:broken_call`, ""},
+	{"nesting that could be a snapshot, and a lost brace", fragments("moor", `{"next":`, `{"next":{},"quay":"B"}`, `,"quay":"C"`), "", `moor{"next":{"next":{},"quay":"B"},"quay":"C"} tool_calls`, "missing_brace"},
+	{"{} first for a tool of free form", fragments("ring", `{}`, `{"k":1}`), "", `ring{"k":1} tool_calls`, "stray_json"},
+	{"null before the real ones", fragments("moor", `null`, `""`, `{"quay":"A"}`), "", `moor{"quay":"A"} tool_calls`, ""},
+	{"null twice, then another call", append(fragments("ring", `null`, `null`), entries(first(1, "b", "moor", `{"quay":"A"}`))), "", `ring{} moor{"quay":"A"} tool_calls`, "empty_arguments"},
+	{"a reason of its own inside a call", fragments("moor"), "eos", `error:broken_call`, ""},
 	{"whole again after each member", fragments("moor", `{"nights":1}`, `{"nights":1, "quay":"A"}`), "", `moor{"nights":1, "quay":"A"} tool_calls`, "resent_arguments"},
 	{"closed too early", fragments("moor", `{"nights":1}`, `, "quay":"A"}`), "", `moor{"nights":1, "quay":"A"} tool_calls`, "stray_json"},
 	{"two different arguments", fragments("moor", `{"quay":"A"}`, `{"quay":"B"}`), "", `moor{"quay":"A"} error:broken_call`, ""},
@@ -136,7 +147,7 @@ func TestMendingOfWholeAnswers(t *testing.T) {
 	} {
 		for _, streamed := range []bool{false, true} {
 			t.Run(fmt.Sprint(c.name, "/", streamed), func(t *testing.T) {
-				r := newRig(t, newPlan(t, "MODE=buffer", "PARSER=qwen3", "ARGUMENTS=whole"), Chat, request(streamed)).answer(200, completion(c.message, c.reason))
+				r := newRig(t, newPlan(t, "MODE=buffer", "PARSER=qwen3"), Chat, request(streamed)).answer(200, completion(c.message, c.reason))
 				got := r.result(t)
 				expect(t, "turn", fmt.Sprint(got, " ", got.tokens), c.want+" 9")
 				expect(t, "repairs", r.repairs(), c.repairs)
@@ -168,6 +179,10 @@ func TestEndings(t *testing.T) {
 		{"a flat error", `"n":1`, []string{text("a <"), `data: {"object":"error","message":"no","code":503}` + "\n\n", done}, `"a <" error:503`},
 		{"an error field", `"n":1`, []string{`error: {"message":"no"}` + "\n\n"}, `error:no`},
 		{"an error that is a string", `"n":1`, []string{`data: {"error":"no"}` + "\n\n"}, `error:no`},
+		{"an error that is only a message", `"n":1`, []string{open, `data: {"message":"no","type":"BadRequestError","code":400}` + "\n\n", done}, `moor{"quay":"A" error:400`},
+		{"half a call after a finish reason", `"n":1`, []string{text("Hi"), finish("stop"), open[:len(open)-20]}, `"Hi" error:upstream_cut`},
+		{"half the usage after a finish reason", `"n":1`, []string{text("Hi"), finish("stop"), usage(9)[:120]}, `"Hi" stop`},
+		{"null choices inside a call", `"n":1`, []string{open, frame(`"choices":null`), entries(more(0, "}")), done}, `moor{"quay":"A"} tool_calls`},
 		{"one of two choices", `"n":2`, []string{text("Hi"), finish("stop")}, `"Hi" error:upstream_cut`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -215,4 +230,41 @@ func TestLimits(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestABrokenConnectionCompletesNothing(t *testing.T) {
+	whole, open := entries(first(0, "a", "look", `{"at":"A"}`)), entries(first(1, "b", "moor", `{"quay":"B"`))
+	for wire, want := range map[string]string{
+		whole + finish("tool_calls"):              `look{"at":"A"} tool_calls`,
+		whole + finish("tool_calls") + open:       `look{"at":"A"} moor{"quay":"B" error:upstream_cut`,
+		whole + open + finish("tool_calls"):       `look{"at":"A"} moor{"quay":"B" error:upstream_cut`,
+		whole + finish("tool_calls") + text("Hi"): `"Hi" look{"at":"A"} error:upstream_cut`,
+	} {
+		r := newRig(t, newPlan(t), Chat, request(true))
+		r.Begin(200, true)
+		r.write(role + wire)
+		r.out = r.End(r.out, Failf(UpstreamCut, "cut"))
+		expect(t, wire, r.result(t).String(), want)
+	}
+}
+
+func TestACallThatBothLeaksAndIsParsedGoesOutOnce(t *testing.T) {
+	leak := func(quay string) string {
+		return text(`<tool_call>{"name":"moor","arguments":{"quay":"` + quay + `","nights":"1"}}</tool_call>`)
+	}
+	parsed := strings.Join(fragments("moor", `{"nights": 1,`, ` "quay": "A"}`), "")
+	for wire, want := range map[string]string{
+		leak("A") + parsed:             `moor{"quay":"A","nights":1} tool_calls`,
+		parsed + leak("A"):             `moor{"nights": 1, "quay": "A"} tool_calls`,
+		leak("B") + parsed:             `moor{"quay":"B","nights":1} moor{"nights": 1, "quay": "A"} tool_calls`,
+		parsed + leak("A") + leak("A"): `moor{"nights": 1, "quay": "A"} moor{"quay":"A","nights":1} tool_calls`,
+	} {
+		expect(t, wire, newRig(t, newPlan(t, "PARSER=qwen3"), Chat, request(true)).stream(role, wire, finish("stop"), done).result(t).String(), want)
+	}
+}
+
+func TestACallMayBeAsLargeAsItsLimit(t *testing.T) {
+	arguments := `{"quay":"` + strings.Repeat("x", 1900) + `"}`
+	r := newRig(t, newPlan(t, "MAX_CALL_BYTES=2KiB"), Chat, request(false)).answer(200, completion(`"tool_calls":[`+first(0, "a", "moor", arguments)+`]`, "tool_calls"))
+	expect(t, "turn", r.result(t).String(), "moor"+arguments+" tool_calls")
 }

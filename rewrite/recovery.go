@@ -2,7 +2,6 @@ package rewrite
 
 import (
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/toolmend/toolmend/config"
@@ -145,20 +144,17 @@ func (s *Session) countRecovery(reason Reason) {
 func (s *Session) recoveryFailure() *Failure {
 	g := &s.generation
 	switch {
-	case len(g.turns) == 0 && (s.head != nil || s.api != Chat || !s.request.stream || s.counts[mend.UnreadableFrame] == 0):
+	case len(g.turns) == 0 && (s.recovery.retries > 0 || s.api != Chat || !s.request.stream || s.counts[mend.UnreadableFrame] == 0):
 		return Failf(UpstreamError, "the upstream's answer has no choices")
-	case s.recovery.wantsCalls && !slices.ContainsFunc(g.turns, hasCalls):
+	case s.recovery.wantsCalls && s.anyTurn(lacksCalls):
 		return Failf(LostArguments, "%v, and made no call when asked again", mend.ErrLostArguments)
 	}
 	return nil
 }
 
-func hasCalls(t *mend.Turn) bool {
-	if t == nil {
-		return false
-	}
+func lacksCalls(t *mend.Turn) bool {
 	_, _, calls := t.Sent()
-	return calls
+	return !calls
 }
 
 // Repeat prepares a session in the state Again for its next generation, under a plan that has taken in its Lesson.

@@ -59,9 +59,14 @@ func TestLostArgumentsInOtherAPIs(t *testing.T) {
 
 func TestLostArgumentsFail(t *testing.T) {
 	plan := newPlan(t, "SERVER=trtllm")
-	lostLast := []string{role, entries(first(0, "a", "ring", "{}"), first(1, "b", "look", "")), finish("tool_calls"), done}
-	expect(t, "after a call has gone out", newRig(t, plan, Chat, request(true)).stream(lostLast...).result(t).String(), "ring{} error:lost_arguments")
-	expect(t, "on another server", newRig(t, newPlan(t), Chat, request(true)).stream(lostLast...).result(t).String(), "ring{} look{} tool_calls")
+	lostLast := []string{role, entries(first(0, "a", "look", `{"at":"A"}`), first(1, "b", "look", "")), finish("tool_calls"), done}
+	expect(t, "after a call has gone out", newRig(t, plan, Chat, request(true)).stream(lostLast...).result(t).String(), `look{"at":"A"} error:lost_arguments`)
+	expect(t, "on another server", newRig(t, newPlan(t), Chat, request(true)).stream(lostLast...).result(t).String(), `look{"at":"A"} look{} tool_calls`)
+	second := completion(`"tool_calls":[`+first(0, "a", "look", `{"at":"A"}`)+","+first(1, "b", "moor", "")+`]`, "tool_calls")
+	if r := newRig(t, newPlan(t, "MODE=buffer"), Chat, request(true)).answer(200, second); r.State() != Again {
+		t.Errorf("a buffered answer has sent a call before it failed: %s", r.out)
+	}
+	expect(t, "no choices", newRig(t, plan, Chat, request(true)).answer(200, `{"id":"x","choices":[]}`).result(t).String(), "error:upstream_error")
 	for _, leg := range []string{`"disaggregated_params":{}`, `"kv_transfer_params":{}`, `"bootstrap_room":7`} {
 		r := newRig(t, plan, Chat, request(true, leg))
 		if r.NeedsBody() || r.stream(nameOnly...).State() != Failed {
@@ -131,6 +136,7 @@ func TestStructuredOutput(t *testing.T) {
 		{"cut after text has gone out", []string{text(`{"a":"`), finish("stop"), done}, `"{\"a\":\"" error:structured_output`, NeedsBan},
 		{"a 500 after text has gone out", []string{text(`{`), failing}, `"{" error:500`, NeedsBan},
 		{"cut by the token limit", []string{text(`{`), finish("length"), done}, `"{" length`, NoLesson},
+		{"cut where the server made a call", []string{text(`{"a":"`), entries(first(0, "a", "ring", "")), finish("tool_calls"), done}, `"{\"a\":\"" error:structured_output`, NeedsBan},
 		{"a number", []string{text(`42`), finish("stop"), done}, `"42" stop`, NoLesson},
 		{"another error", []string{strings.Replace(failing, "500", "503", 1)}, `error:503`, NoLesson},
 	} {

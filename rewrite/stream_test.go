@@ -37,8 +37,10 @@ func TestWhenThingsLeave(t *testing.T) {
 			{entries(more(0, `an","nights":"1`)), `{"tool_calls":[{"index":0,"function":{"arguments":"an\",\"nights\":"}}]}`},
 			{entries(more(0, `2"}`)), `{"tool_calls":[{"index":0,"function":{"arguments":"12}"}}]}`},
 			{entries(first(1, "b", "look", "{}")), ``},
-			{entries(first(2, "c", "ring", "{}")), `{"tool_calls":[{"index":1,"id":"b","type":"function","function":{"name":"look","arguments":"{}"}}]}` +
-				`{"tool_calls":[{"index":2,"id":"c","type":"function","function":{"name":"ring","arguments":"{}"}}]}`},
+			{entries(first(2, "c", "moor", `{"nights":1}`)), `{"tool_calls":[{"index":1,"id":"b","type":"function","function":{"name":"look","arguments":"{}"}}]}` +
+				`{"tool_calls":[{"index":2,"id":"c","type":"function","function":{"name":"moor","arguments":"{\"nights\":1"}}]}`},
+			{entries(first(3, "d", "look", `{`)), `{"tool_calls":[{"index":2,"function":{"arguments":"}"}}]}` +
+				`{"tool_calls":[{"index":3,"id":"d","type":"function","function":{"name":"look","arguments":"{"}}]}`},
 		}},
 		{"whole calls", []string{"ARGUMENTS=whole"}, []step{
 			{entries(first(0, "a", "moor", `{"quay":`)), ``},
@@ -79,7 +81,7 @@ func TestHealthyFramesKeepTheirBytes(t *testing.T) {
 		"CRLF":                        strings.ReplaceAll(role+text("Hi")+finish("stop")+done, "\n", "\r\n"),
 		"reasoning under both names":  role + delta(`"reasoning":"Hm","reasoning_content":"Hm"`) + text("Hi") + finish("stop") + done,
 		"usage in every chunk":        role + frame(`"choices":[{"index":0,"delta":{"content":"Hi"}}],"usage":{"completion_tokens":1}`) + frame(`"choices":[{"index":0,"delta":{},"finish_reason":"stop"}],"usage":{"completion_tokens":2}`) + done,
-		"chunks without choices":      `data: {"id":"","choices":[],"filter":1}` + "\n\n" + role + frame(`"choices":[],"sglext":{}`) + finish("stop") + done,
+		"chunks without choices":      frame(`"choices":[],"filter":1`) + role + frame(`"choices":[],"sglext":{}`) + finish("stop") + done,
 		"two choices in every chunk":  frame(`"choices":[{"index":0,"delta":{"role":"assistant"}},{"index":1,"delta":{"role":"assistant","content":"B"}}]`) + finish("stop") + strings.Replace(finish("stop"), `"index":0`, `"index":1`, 1) + done,
 		"logprobs on text that waits": role + choice(`"delta":{"content":"<"},"logprobs":{"content":[1]}`) + choice(`"delta":{"content":"3"},"logprobs":{"content":[2]}`) + finish("stop") + done,
 	} {
@@ -106,9 +108,11 @@ func TestUnknownFieldsTravelOnce(t *testing.T) {
 	for _, piece := range cutEvery("So. <tool_call>\n<function=moor>\n<parameter=quay>\nA\n</parameter>\n</function>\n</tool_call>", 3) {
 		frames = append(frames, marked(`"content":`+quote(piece), "null"))
 	}
-	frames = append(frames, marked(`"tool_calls":[{"index":0,"id":"a","signature":`+mark()+`,"function":{"name":"ring","arguments":"{}","kind":`+mark()+`}}]`, `"stop"`))
-	r := newRig(t, newPlan(t, "PARSER=qwen3_coder"), Chat, request(true)).stream(slices.Concat([]string{role}, frames, []string{done})...)
-	expect(t, "turn", r.result(t).String(), `"So. " moor{"quay":"A"} ring{} tool_calls`)
+	frames = append(frames, marked(`"tool_calls":[{"index":0,"id":"a","signature":`+mark()+`,"function":{"name":"look","arguments":"{\"at\":\"B\"}","kind":`+mark()+`}}]`, "null"),
+		marked(`"tool_calls":[{"index":0,"late":`+mark()+`}]`, `"stop"`))
+	before := `data: {"id":"","choices":[],"filter":` + mark() + "}\n\n"
+	r := newRig(t, newPlan(t, "PARSER=qwen3_coder"), Chat, request(true)).stream(slices.Concat([]string{before, role}, frames, []string{done})...)
+	expect(t, "turn", r.result(t).String(), `"So. " moor{"quay":"A"} look{"at":"B"} tool_calls`)
 	for _, m := range marks {
 		if n := strings.Count(string(r.out), m); n != 1 {
 			t.Errorf("%s travels %d times", m, n)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/jsonx"
+	"github.com/toolmend/toolmend/rewrite/internal/event"
 )
 
 // A level is the object of a chunk that a field belongs to.
@@ -43,7 +44,7 @@ func (x *extras) find(l level, key []byte) *field {
 }
 
 // collides reports whether adding the members would overwrite a value that has not travelled.
-func (x *extras) collides(l level, members []Member) bool {
+func (x *extras) collides(l level, members []event.Member) bool {
 	for _, m := range members {
 		if x.differs(l, m.Key, m.Value) {
 			return true
@@ -54,7 +55,13 @@ func (x *extras) collides(l level, members []Member) bool {
 
 func (x *extras) differs(l level, key, value []byte) bool {
 	f := x.find(l, key)
-	return f != nil && !jsonx.IsNull(f.value) && !jsonx.IsNull(value) && !bytes.Equal(f.value, value)
+	return f != nil && !jsonx.IsNull(f.value) && !jsonx.IsNull(value) && !f.joins(value) && !bytes.Equal(f.value, value)
+}
+
+// joins reports whether a value goes on from the field's. A choice's lists, such as logprobs and token ids,
+// have an item for each token.
+func (f *field) joins(value []byte) bool {
+	return f.level != inChunk && hasItems(f.value) && value[0] == '['
 }
 
 // conflicts is collides for all the fields of other.
@@ -68,14 +75,14 @@ func (x *extras) conflicts(other *extras) bool {
 func (x *extras) within(other *extras) bool {
 	return !slices.ContainsFunc(x.fields, func(f field) bool {
 		same := other.find(f.level, f.key)
-		return !jsonx.IsNull(f.value) && (f.level == inLogprobs || same == nil || !bytes.Equal(same.value, f.value))
+		return !jsonx.IsNull(f.value) && (same == nil || f.joins(same.value) || !bytes.Equal(same.value, f.value))
 	})
 }
 
 // maxFields bounds the search for a key. No server comes near it.
 const maxFields = 256
 
-// put stores a field. Lists of logprobs are joined, and any other value but null replaces the earlier one.
+// put stores a field. A value that does not join the earlier one replaces it, unless it is null.
 func (x *extras) put(l level, key, value []byte) {
 	var f *field
 	if len(x.fields) < maxFields {
@@ -87,7 +94,7 @@ func (x *extras) put(l level, key, value []byte) {
 		f = grow(&x.fields)
 		*f = field{l, append(f.key[:0], key...), append(jsonx.Reuse(f.value), value...)}
 	case jsonx.IsNull(value):
-	case l == inLogprobs && hasItems(f.value) && value[0] == '[':
+	case f.joins(value):
 		if hasItems(value) {
 			f.value = append(append(f.value[:len(f.value)-1], ','), value[1:]...)
 		}
@@ -98,7 +105,7 @@ func (x *extras) put(l level, key, value []byte) {
 
 func hasItems(value []byte) bool { return value[0] == '[' && jsonx.TrimLeft(value[1:])[0] != ']' }
 
-func (x *extras) add(l level, members []Member) {
+func (x *extras) add(l level, members []event.Member) {
 	for _, m := range members {
 		x.put(l, m.Key, m.Value)
 	}
@@ -125,7 +132,7 @@ func (x *extras) addDelta(c *Choice) {
 func (x *extras) append(dst []byte, l level) []byte {
 	for i := range x.fields {
 		if f := &x.fields[i]; f.level == l {
-			dst = AppendMember(dst, f.key, f.value)
+			dst = appendMember(dst, f.key, f.value)
 		}
 	}
 	return dst
@@ -142,14 +149,14 @@ func (x *extras) appendChoice(dst []byte) []byte {
 	dst = closeObject(dst, open)
 	for i := range x.fields {
 		if f := &x.fields[i]; f.level == inChoice && string(f.key) != "logprobs" {
-			dst = AppendMember(dst, f.key, f.value)
+			dst = appendMember(dst, f.key, f.value)
 		}
 	}
 	return dst
 }
 
-// AppendMember writes a member with a comma before it.
-func AppendMember(dst, key, value []byte) []byte {
+// appendMember writes a member with a comma before it.
+func appendMember(dst, key, value []byte) []byte {
 	return append(append(jsonx.AppendString(append(dst, ','), key), ':'), value...)
 }
 

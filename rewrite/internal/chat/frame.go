@@ -20,14 +20,11 @@ type Frame struct {
 	Usage              []byte
 	Error              []byte
 	Choices            []Choice
-	Extra              []Member
+	Extra              []event.Member
 
 	HasChoices bool // "choices" is an array
 	Irregular  bool // its bytes cannot go out as they are
 }
-
-// A Member is a key that toolmend does not know, with its value.
-type Member struct{ Key, Value []byte }
 
 // A Choice is one choice of a Frame. A whole answer's message stands as its delta.
 type Choice struct {
@@ -39,7 +36,7 @@ type Choice struct {
 	Finish             []byte // a string that is not empty, or nil
 	StopString         []byte // the stop string that the server says it matched, or nil
 	Logprobs           []byte // an object, or nil
-	Extra, DeltaExtra  []Member
+	Extra, DeltaExtra  []event.Member
 	Irregular          bool // it lacks its index or delta, or has an empty list of tool calls
 
 	// The stage that mends the choice fills in the rest.
@@ -59,7 +56,7 @@ type Entry struct {
 	ID, Name             []byte
 	HasType              bool
 	Arguments            []byte // any JSON value, or nil
-	Extra, FunctionExtra []Member
+	Extra, FunctionExtra []event.Member
 }
 
 // A Reader scans frames. The zero value is ready.
@@ -139,6 +136,7 @@ func (r *Reader) scan(doc []byte, whole bool) bool {
 	f := &r.frame
 	*f = Frame{Whole: whole, Choices: f.Choices[:0], Extra: f.Extra[:0]}
 	r.foreign = false
+	isChunk, flatError := false, false
 	s := jsonx.Scan(doc)
 	for key := range s.Members() {
 		switch string(key) {
@@ -149,9 +147,7 @@ func (r *Reader) scan(doc []byte, whole bool) bool {
 		case "created":
 			f.Created = s.Value()
 		case "object":
-			if string(s.Value()) == `"error"` { // TensorRT-LLM's and SGLang's flat error
-				f.Error = doc
-			}
+			flatError = flatError || string(s.Value()) == `"error"`
 		case "usage":
 			if s.Peek() == '{' {
 				f.Usage = s.Value()
@@ -161,15 +157,19 @@ func (r *Reader) scan(doc []byte, whole bool) bool {
 				f.Error = s.Value()
 			}
 		case "choices":
-			f.HasChoices, f.Choices = s.Peek() == '[', f.Choices[:0]
+			isChunk, f.HasChoices, f.Choices = s.Peek() == '[' || s.Peek() == 'n', s.Peek() == '[', f.Choices[:0]
 			for i := range s.Elements() {
 				r.scanChoice(&s, i)
 			}
 		default:
-			f.Extra = append(f.Extra, Member{key, s.Value()})
+			flatError = flatError || (string(key) == "message" || string(key) == "detail") && s.Peek() == '"'
+			f.Extra = append(f.Extra, event.Member{Key: key, Value: s.Value()})
 		}
 	}
-	return s.End() == nil && (f.Error != nil || !r.foreign && (f.HasChoices || f.Usage != nil))
+	if flatError && len(f.Choices) == 0 { // as TensorRT-LLM and SGLang write them
+		f.Error = doc
+	}
+	return s.End() == nil && (f.Error != nil || !r.foreign && (isChunk || f.Usage != nil))
 }
 
 // maxChoices bounds the state that one answer can make toolmend keep.
@@ -199,7 +199,7 @@ func (r *Reader) scanChoice(s *jsonx.Scanner, position int) {
 			if name == "stop_reason" || name == "matched_stop" {
 				c.StopString = nonEmpty(value)
 			}
-			c.Extra = append(c.Extra, Member{key, value})
+			c.Extra = append(c.Extra, event.Member{Key: key, Value: value})
 		}
 	}
 	if c.Index < 0 {
@@ -228,7 +228,7 @@ func (r *Reader) scanDelta(s *jsonx.Scanner, c *Choice) {
 			}
 			c.Irregular = c.Irregular || list && len(c.Entries) == 0 && !r.frame.Whole
 		default:
-			c.DeltaExtra = append(c.DeltaExtra, Member{key, s.Value()})
+			c.DeltaExtra = append(c.DeltaExtra, event.Member{Key: key, Value: s.Value()})
 		}
 	}
 }
@@ -261,9 +261,7 @@ func (r *Reader) scanEntry(s *jsonx.Scanner, c *Choice, position int) {
 		case "index":
 			e.Index = index(s.Value())
 		case "id":
-			if e.ID = nonEmpty(s.Value()); string(e.ID) == `"null"` {
-				e.ID = nil
-			}
+			e.ID = identity(s.Value())
 		case "type":
 			e.HasType = string(s.Value()) == `"function"`
 		case "custom": // a call that is not a function's
@@ -271,7 +269,7 @@ func (r *Reader) scanEntry(s *jsonx.Scanner, c *Choice, position int) {
 		case "function":
 			e.scanFunction(s)
 		default:
-			e.Extra = append(e.Extra, Member{key, s.Value()})
+			e.Extra = append(e.Extra, event.Member{Key: key, Value: s.Value()})
 		}
 	}
 	if r.frame.Whole {
@@ -283,13 +281,13 @@ func (e *Entry) scanFunction(s *jsonx.Scanner) {
 	for key := range s.Members() {
 		switch value := s.Value(); string(key) {
 		case "name":
-			e.Name = nonEmpty(value)
+			e.Name = identity(value)
 		case "arguments":
 			if !jsonx.IsNull(value) {
 				e.Arguments = value
 			}
 		default:
-			e.FunctionExtra = append(e.FunctionExtra, Member{key, value})
+			e.FunctionExtra = append(e.FunctionExtra, event.Member{Key: key, Value: value})
 		}
 	}
 }
@@ -309,6 +307,14 @@ func nonEmpty(value []byte) []byte {
 		return value
 	}
 	return nil
+}
+
+// identity returns an id or name, which some servers fill with "null" in a call's later entries.
+func identity(value []byte) []byte {
+	if string(value) == `"null"` {
+		return nil
+	}
+	return nonEmpty(value)
 }
 
 // index reads a whole number, quoted or not, and gives -1 for anything else.

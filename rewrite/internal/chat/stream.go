@@ -23,7 +23,8 @@ type StreamWriter struct {
 type lane struct {
 	index   int
 	hasRole bool
-	call    *event.Call // the open call
+	call    *event.Call // the latest call
+	inCall  bool        // it is open
 	named   bool        // its first entry has gone out
 
 	carry    extras // for the next chunk
@@ -96,7 +97,7 @@ func (w *StreamWriter) Frame(dst []byte, f *Frame) []byte {
 
 // plain reports whether a choice has only text, in a shape that can go out.
 func (w *StreamWriter) plain(l *lane, c *Choice) bool {
-	return !c.Irregular && !c.Altered && len(c.Entries) == 0 && c.HasRole != l.hasRole && l.call == nil &&
+	return !c.Irregular && !c.Altered && len(c.Entries) == 0 && c.HasRole != l.hasRole && !l.inCall &&
 		(c.Fields == 0 || c.Fields == reasoningFields(w.Field, c.Fields))
 }
 
@@ -158,6 +159,9 @@ func (w *StreamWriter) choice(dst []byte, f *Frame, i int, own bool) []byte {
 	if dst = w.events(dst, l, c.Events); !l.hasRole {
 		dst = w.filler(dst, l)
 	}
+	if l.call != nil && len(l.call.Extra)+len(l.call.FunctionExtra) > 0 { // they came without argument bytes
+		dst = w.chunk(dst, l, event.Arguments, nil)
+	}
 	return dst
 }
 
@@ -209,12 +213,9 @@ func (w *StreamWriter) events(dst []byte, l *lane, events []event.Event) []byte 
 		case event.Reasoning, event.Text, event.Arguments:
 			dst = w.chunk(dst, l, e.Kind, e.Data)
 		case event.CallStart:
-			l.call, l.named = e.Call, false
+			l.call, l.inCall, l.named = e.Call, true, false
 		case event.CallEnd, event.CallCut:
-			if len(l.call.Extra)+len(l.call.FunctionExtra) > 0 {
-				dst = w.filler(dst, l)
-			}
-			l.call = nil
+			l.inCall = false
 		case event.Finish:
 			dst = w.finish(dst, l, e.End.Reason)
 		}
@@ -225,7 +226,7 @@ func (w *StreamWriter) events(dst []byte, l *lane, events []event.Event) []byte 
 // filler writes a chunk that says nothing, for the role or for fields that cannot wait. Inside a call it is an
 // entry without argument bytes, since an empty delta makes openai-go take the call for finished.
 func (w *StreamWriter) filler(dst []byte, l *lane) []byte {
-	if l.call != nil {
+	if l.inCall {
 		return w.chunk(dst, l, event.Arguments, nil)
 	}
 	return w.chunk(dst, l, event.Text, nil)
@@ -285,9 +286,15 @@ func appendCall(dst []byte, call *event.Call, first bool, arguments []byte) []by
 	} else {
 		dst = append(dst, `,"function":{"arguments":`...)
 	}
-	dst = append(append(jsonx.AppendString(dst, arguments), call.FunctionExtra...), '}')
-	dst = append(dst, call.Extra...)
-	call.Extra, call.FunctionExtra = call.Extra[:0], call.FunctionExtra[:0]
+	dst = append(takeMembers(jsonx.AppendString(dst, arguments), &call.FunctionExtra), '}')
+	return takeMembers(dst, &call.Extra)
+}
+
+func takeMembers(dst []byte, members *[]event.Member) []byte {
+	for _, m := range *members {
+		dst = appendMember(dst, m.Key, m.Value)
+	}
+	*members = (*members)[:0]
 	return dst
 }
 

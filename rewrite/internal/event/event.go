@@ -46,10 +46,13 @@ type Call struct {
 	ID    string
 	Name  string
 
-	// Extra and FunctionExtra are unknown members of the server's entries and of their "function" objects,
-	// each with a comma before it. The encoder that writes them empties them.
-	Extra, FunctionExtra []byte
+	// Extra and FunctionExtra are unknown members of the server's entries and of their "function" objects.
+	// The encoder that writes them empties them.
+	Extra, FunctionExtra []Member
 }
+
+// A Member is a key that toolmend does not know, with its JSON value.
+type Member struct{ Key, Value []byte }
 
 // The finish reasons that toolmend decides on. Others, such as "content_filter" and "abort", come from the upstream.
 const (

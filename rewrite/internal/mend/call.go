@@ -21,6 +21,10 @@ type call struct {
 	closed  bool // args has the whole object
 	cut     bool // it stays unfinished
 	dropped bool // it is not to go out
+
+	// A server may both parse a call and leave its markup in the text. The two are twins, and only one goes out.
+	written []byte // the arguments of a call that leaked, as they were read
+	paired  bool
 }
 
 // parsed is what only a server-parsed call has.
@@ -117,10 +121,26 @@ func (c *call) fillEmpty() {
 	c.pass()
 }
 
-func (c *call) held() int {
-	n := c.args.held() + len(c.Extra) + len(c.FunctionExtra)
-	if p := c.server; p != nil {
-		n += p.held() + len(p.waiting) + len(p.name)
+// mayBeTwin reports whether an earlier call from the other source has this call's name.
+func (c *call) mayBeTwin(earlier *call) bool {
+	return (c.server == nil) != (earlier.server == nil) && c.Name == earlier.Name && !earlier.paired
+}
+
+// mended returns all of a closed call's arguments, if they were kept.
+func (c *call) mended() []byte {
+	a := arguments{root: c.args.root, tally: &c.tally}
+	if a.write(c.written); c.server != nil {
+		a.write(c.server.text)
 	}
-	return n
+	return a.out
+}
+
+// size is what counts toward the limit of a call, and held all that it keeps in memory.
+func (c *call) size() (size, held int) {
+	size = c.args.held()
+	held = len(c.written)
+	if p := c.server; p != nil {
+		held += p.held() + len(p.waiting) + len(p.name)
+	}
+	return max(size, held), size + held
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/rewrite/internal/chat"
+	"github.com/toolmend/toolmend/rewrite/internal/event"
 )
 
 // entries takes the tool entries of one delta.
@@ -99,9 +100,8 @@ func (t *Turn) startsAnother(c *call, e *chat.Entry) bool {
 	case p.name == "":
 		return false
 	case newID:
-		// Some servers send a new id and the name with every fragment.
-		midway := !p.json.Done() && len(e.Arguments) > 2 && (len(p.text) == 0 || !opensObject(e.Arguments))
-		return !midway || !jsonx.Holds(e.Name, p.name) || len(p.text) == 0 && !c.needsArguments(t)
+		// A new id with a name is a new call, unless its fragment can only go on from the open one's.
+		return len(p.text) == 0 || p.json.Done() || len(e.Arguments) <= 2 || opensObject(e.Arguments) || !jsonx.Holds(e.Name, p.name)
 	case jsonx.Holds(e.Name, p.name):
 		return false
 	case p.named:
@@ -137,7 +137,7 @@ func (t *Turn) entry(c *call, e *chat.Entry) {
 	if e.Name != nil {
 		c.addName(e.Name)
 	}
-	c.Extra, c.FunctionExtra = appendUnknown(c.Extra, e.Extra), appendUnknown(c.FunctionExtra, e.FunctionExtra)
+	c.Extra, c.FunctionExtra = keepUnknown(c.Extra, e.Extra), keepUnknown(c.FunctionExtra, e.FunctionExtra)
 
 	fragment := e.Arguments
 	if jsonx.IsString(fragment) {
@@ -161,7 +161,8 @@ func (t *Turn) entry(c *call, e *chat.Entry) {
 	if p.named && !c.closed {
 		c.pass()
 	}
-	t.checkSize(c.held())
+	size, _ := c.size()
+	t.checkSize(size)
 }
 
 func (c *call) addName(value []byte) {
@@ -178,17 +179,18 @@ func (c *call) addName(value []byte) {
 	}
 }
 
-// appendUnknown adds the members that say something and are not there yet.
-func appendUnknown(dst []byte, members []chat.Member) []byte {
+// maxUnknown bounds the unknown members that a call keeps.
+const maxUnknown = 16
+
+// keepUnknown copies the members that say something. Of those that wait under one key, the last stands.
+func keepUnknown(kept, members []event.Member) []event.Member {
 	for _, m := range members {
-		if start := len(dst); !jsonx.IsNull(m.Value) {
-			dst = chat.AppendMember(dst, m.Key, m.Value)
-			if bytes.Contains(dst[:start], dst[start:]) {
-				dst = dst[:start]
-			}
+		if !jsonx.IsNull(m.Value) {
+			kept = slices.DeleteFunc(kept, func(old event.Member) bool { return bytes.Equal(old.Key, m.Key) })
+			kept = append(kept[:min(len(kept), maxUnknown-1)], event.Member{Key: bytes.Clone(m.Key), Value: bytes.Clone(m.Value)})
 		}
 	}
-	return dst
+	return kept
 }
 
 // splitSurplus makes a call of other arguments that followed a closed call's under the same name, with nothing

@@ -20,10 +20,14 @@ type Ending struct {
 // Finished reports whether the upstream has given a finish reason.
 func (t *Turn) Finished() bool { return t.finish != "" }
 
+// AtRest reports whether the turn has finished with nothing under way, so that it is whole even if the
+// connection breaks here.
+func (t *Turn) AtRest() bool { return t.Finished() && !t.resumed && !t.InCall() }
+
 // noteFinish keeps the upstream's reason until End, since entries may follow it. Of several, one that tells of
 // a cut stands.
 func (t *Turn) noteFinish(c *chat.Choice) {
-	if t.finish != "" {
+	if t.resumed = false; t.finish != "" {
 		t.Counts.Once(StopWithCalls)
 	}
 	if isStop(t.finish) {
@@ -102,6 +106,8 @@ func (t *Turn) endServerCall(c *call, stop parsers.Stop) {
 		c.pass()
 	}
 	switch {
+	case p.name == "" && p.absent():
+		c.dropped, c.cut = true, true // an id alone is no call
 	case p.name == "" && stop == parsers.Normal:
 		t.fail(fmt.Errorf("%w: it has no name", ErrBrokenCall))
 	case p.name == "":
@@ -134,9 +140,9 @@ func (t *Turn) checkEnding(stop parsers.Stop, atLimit bool) {
 	switch {
 	case cutCall && isStop(t.finish) && !atLimit:
 		t.fail(fmt.Errorf("%w: a stop string of the request ended it", ErrBrokenCall))
-	case cutCall && slices.Contains([]string{"abort", "cancelled", "error"}, t.finish):
-		t.fail(fmt.Errorf("%w: the upstream ended it with the reason %q", ErrBrokenCall, t.finish))
-	case stop != parsers.Normal || len(t.calls) > 0:
+	case cutCall && !isStop(t.finish) && t.finish != event.Length && t.finish != "content_filter":
+		t.fail(fmt.Errorf("%w: the upstream ended it with the reason %.32q", ErrBrokenCall, t.finish))
+	case stop != parsers.Normal || len(t.calls) > 0 && t.Scope != parsers.NoCalls:
 	case t.Scope == parsers.ForcedCalls:
 		t.fail(ErrNotForced)
 	case t.GuardJSON && t.answerCut():
@@ -164,7 +170,7 @@ func (t *Turn) reason(atLimit bool) string {
 	switch {
 	case t.finish == "":
 		t.Counts.Once(MissingEnd)
-	case t.finish == event.Stop && t.serverCalls > 0:
+	case t.finish == event.Stop && t.serverCalls > 0 && t.sent > 0:
 		t.Counts.Once(StopWithCalls)
 	case t.finish == event.ToolCalls && reason == event.Stop:
 		t.Counts.Once(FinishWithoutCalls)

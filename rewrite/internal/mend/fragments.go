@@ -2,6 +2,8 @@ package mend
 
 import (
 	"bytes"
+	"encoding/json"
+	"reflect"
 	"slices"
 
 	"github.com/toolmend/toolmend/internal/jsonx"
@@ -21,18 +23,23 @@ func (r *reading) add(p []byte) {
 	if len(r.text) == 0 {
 		p = jsonx.TrimLeft(p)
 	}
-	n := 0
+	n := r.follow(p)
+	r.text = append(r.text, p[:n]...)
+	if p = p[n:]; len(r.after) == 0 {
+		p = jsonx.TrimLeft(p)
+	}
+	r.after = append(r.after, p...)
+}
+
+// follow returns how much of p belongs to the value.
+func (r *reading) follow(p []byte) (n int) {
 	for n < len(p) && !r.json.Done() && !r.invalid {
 		size, token := r.json.Next(p[n:])
 		n += size
 		r.tooDeep = token == jsonx.TooDeep
 		r.invalid = r.tooDeep || token == jsonx.Invalid
 	}
-	r.text = append(r.text, p[:n]...)
-	if p = p[n:]; len(r.after) == 0 {
-		p = jsonx.TrimLeft(p)
-	}
-	r.after = append(r.after, p...)
+	return n
 }
 
 // clean reports whether the reading is one JSON value, or the beginning of one.
@@ -77,7 +84,11 @@ type fragments struct {
 	rival     *reading // the reading in which a fragment that restarts the text is a snapshot, while both hold
 	snapshots bool     // this call's fragments have shown to be snapshots
 	early     bool     // the object has closed, but looks unfinished: its brace waits
+	restarts  int      // how often the text has been read anew
 }
+
+// maxRestarts keeps the time linear. A real server restarts once for each member at most.
+const maxRestarts = 256
 
 func (f *fragments) add(p []byte) {
 	wasDone := f.json.Done()
@@ -102,12 +113,29 @@ func (f *fragments) add(p []byte) {
 	case !f.clean():
 		f.adoptRival()
 	}
-	if !wasDone && f.json.Done() {
-		f.early = f.unfinished()
+	if f.json.Done() && (!wasDone || f.early) {
+		f.afterClose()
 	}
-	for f.early && f.reopen() {
+}
+
+// afterClose reads on past a value that has closed, for as long as its end has not been handed on.
+func (f *fragments) afterClose() {
+	f.early = f.early || f.unfinished()
+	for f.json.Done() && f.restarts < maxRestarts && (f.dropNothing() || f.reopen()) {
 		f.early = f.json.Done() && f.unfinished()
 	}
+}
+
+// dropNothing starts over after a null or "", which stand for no arguments yet.
+func (f *fragments) dropNothing() bool {
+	if string(f.text) != "null" && string(f.text) != `""` {
+		return false
+	}
+	rest := f.after
+	f.reading = reading{}
+	f.restarts++
+	f.reading.add(rest)
+	return true
 }
 
 func (f *fragments) adoptRival() {
@@ -120,13 +148,10 @@ func (f *fragments) unfinished() bool {
 	if f.text[0] != '{' {
 		return false
 	}
-	if f.tool == nil {
+	if f.emptyObject() || f.tool == nil {
 		return f.emptyObject()
 	}
 	missing := slices.Clone(f.tool.Parameters.Required())
-	if len(missing) == 0 {
-		return f.emptyObject() && f.tool.Parameters.HasProperties()
-	}
 	s := jsonx.Scan(f.text)
 	for key := range s.Members() {
 		missing = slices.DeleteFunc(missing, func(name string) bool { return name == string(key) })
@@ -137,11 +162,14 @@ func (f *fragments) unfinished() bool {
 // reopen goes on with an object that closed early, if what follows is more of it, or a longer copy.
 func (f *fragments) reopen() bool {
 	body, empty := f.body(), f.emptyObject()
-	if len(f.after) == 0 {
+	if len(f.after) == 0 || f.text[0] != '{' {
 		return false
 	}
 	rest, found := f.after, f.after[0] == ',' && !empty
-	if !found && len(f.after) > len(body) {
+	if !found && len(f.after) <= len(body) {
+		return false
+	}
+	if f.restarts++; !found {
 		rest, found = cutJSONPrefix(f.after, body)
 	}
 	if rest = jsonx.TrimLeft(rest); !found || len(rest) == 0 || !empty && rest[0] != ',' && rest[0] != '}' {
@@ -174,12 +202,12 @@ func (f *fragments) take() []byte {
 
 // absent reports whether the call has no arguments so far, in any spelling of none.
 func (f *fragments) absent() bool {
-	return len(f.text) <= 4 && len(f.after) == 0 && (bytes.HasPrefix([]byte("null"), f.text) || bytes.HasPrefix([]byte(`""`), f.text))
+	return !f.json.Done() && !f.invalid && (bytes.HasPrefix([]byte("null"), f.text) || string(f.text) == `"`)
 }
 
 // settle ends all doubt, since no more fragments come. After a cut, an open reading stays open.
 func (f *fragments) settle(cut bool) {
-	if f.rival != nil && f.rival.json.Done() && !cut {
+	if f.rival != nil && f.rival.json.Done() && f.rival.clean() && !cut {
 		f.adoptRival()
 	}
 	f.rival, f.early = nil, false
@@ -189,26 +217,42 @@ func (f *fragments) settle(cut bool) {
 // value. It returns what is left, which says something else than the value does.
 func (f *fragments) surplus() []byte {
 	for len(f.after) > 0 {
-		start := bytes.IndexAny(f.after, `{"`)
-		if start < 0 {
-			f.tally.note(StrayJSON)
-			break
+		rest := bytes.TrimLeft(f.after, "}]),; \t\r\n")
+		if len(rest) > 0 && bytes.IndexByte([]byte("<[`"), rest[0]) >= 0 {
+			rest = bytes.TrimLeftFunc(rest, func(r rune) bool { return r != '{' })
 		}
 		var next reading
-		next.add(f.after[start:min(start+2*len(f.text)+64, len(f.after))]) // a copy is no longer than that
+		next.text = rest[:next.follow(rest)]
 		_, repeats := cutJSONPrefix(f.text, next.text)
 		switch {
-		case next.emptyObject():
+		case len(rest) == 0 || next.emptyObject() || string(next.text) == "null":
 			f.tally.note(StrayJSON)
-		case repeats && !next.invalid && (next.json.Done() || start+len(next.text) == len(f.after)):
+		case next.invalid:
+			return rest
+		case repeats, sameValue(f.text, next.text):
 			f.tally.note(ResentArguments)
 		default:
-			return f.after[start:]
+			return rest
 		}
-		f.after = jsonx.TrimLeft(f.after[start+len(next.text):])
+		f.after = rest[len(next.text):]
 	}
-	f.after = nil
 	return nil
+}
+
+// sameValue reports whether two texts are JSON that differs only in blanks, escapes and the order of members.
+func sameValue(a, b []byte) bool {
+	const longestEscape = 6 // so that many short values are not each compared with a long one
+	if len(a) > longestEscape*len(b) || len(b) > longestEscape*len(a) {
+		return false
+	}
+	var values [2]any
+	for i, text := range [][]byte{a, b} {
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		if decoder.UseNumber(); decoder.Decode(&values[i]) != nil {
+			return false
+		}
+	}
+	return reflect.DeepEqual(values[0], values[1])
 }
 
 func (f *fragments) held() int {

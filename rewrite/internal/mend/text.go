@@ -137,8 +137,11 @@ func (s *sink) CallStart(written parsers.Call) {
 
 func (s *sink) Arguments(json []byte) {
 	if c := s.reading; !c.dropped && s.err == nil {
-		c.write(json)
-		(*Turn)(s).checkSize(c.args.held())
+		if c.write(json); s.Scope == parsers.LeakedCalls {
+			c.written = append(c.written, json...)
+		}
+		size, _ := c.size()
+		(*Turn)(s).checkSize(size)
 	}
 }
 

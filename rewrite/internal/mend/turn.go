@@ -39,6 +39,7 @@ type Config struct {
 	Counts *Counts
 	IDs    []string // the conversation's call ids; turns add theirs
 
+	WholeAnswer   bool // one delta holds all, so the server's calls can wait until the turn is known to be sound
 	WholeCalls    bool // a call goes out only once it is complete
 	OneCall       bool // only the first call goes out
 	ParserOff     bool // the server should not parse calls
@@ -72,6 +73,7 @@ type Turn struct {
 
 	hasRole    bool
 	finish     string
+	resumed    bool // the choice went on after its last finish reason
 	stopString string
 }
 
@@ -92,11 +94,13 @@ func (t *Turn) Delta(c *chat.Choice) error {
 	if len(c.Entries) > 0 {
 		t.entries(c.Entries)
 	}
-	if t.next < len(t.calls) {
+	if t.InCall() && !t.WholeAnswer {
 		t.advance()
 	}
 	if c.Finish != nil {
 		t.noteFinish(c)
+	} else if t.finish != "" && !c.Empty() {
+		t.resumed = true
 	}
 	c.Events = t.out.events
 	return t.err
@@ -146,7 +150,7 @@ func (t *Turn) advance() {
 		if c.server != nil && !c.closed {
 			t.giveWay(c)
 		}
-		if !c.dropped && t.err == nil && c.args.err == nil && len(c.args.out) > 0 && (c.closed || c.started || !t.WholeCalls && !c.cut) {
+		if t.err == nil && t.ready(c) {
 			t.send(c)
 		}
 		if t.err != nil || !c.closed && !c.cut {
@@ -156,21 +160,40 @@ func (t *Turn) advance() {
 	}
 }
 
-// giveWay ends a call that has had no arguments, or only {}, once a later call has real ones.
+// ready reports whether the first call in line has bytes to send now.
+func (t *Turn) ready(c *call) bool {
+	switch {
+	case c.dropped || c.args.err != nil || len(c.args.out) == 0:
+		return false
+	case c.started:
+		return true
+	case !c.closed:
+		return !t.WholeCalls && !c.cut && !slices.ContainsFunc(t.calls[:t.next], c.mayBeTwin)
+	}
+	for _, earlier := range t.calls[:t.next] {
+		if c.mayBeTwin(earlier) && earlier.started && sameValue(earlier.mended(), c.args.out) {
+			earlier.paired, c.paired = true, true
+			return false
+		}
+	}
+	return true
+}
+
+// giveWay ends a call that only might go on, once a later call has arguments.
 func (t *Turn) giveWay(c *call) {
 	p := c.server
-	if p.name == "" || len(p.waiting) > 0 || c.speaks() || !slices.ContainsFunc(t.calls[t.next+1:], (*call).speaks) {
+	if p.name == "" || len(p.waiting) > 0 || !p.early && !p.absent() || !slices.ContainsFunc(t.calls[t.next+1:], (*call).speaks) {
 		return
 	}
 	if !p.named {
 		c.name(t.Tools)
 	}
 	switch {
-	case p.emptyObject() && !c.needsArguments(t):
-		p.settle(false)
-		c.pass()
 	case p.absent() && !c.takesArguments():
 		c.fillEmpty()
+	case p.early && len(p.after) == 0 && (!p.emptyObject() || !c.needsArguments(t)):
+		p.settle(false)
+		c.pass()
 	}
 }
 
@@ -198,7 +221,7 @@ func (t *Turn) end(c *call) {
 
 // open returns the call that is going out, or nil.
 func (t *Turn) open() *call {
-	if t.next < len(t.calls) && t.calls[t.next].started {
+	if t.InCall() && t.calls[t.next].started {
 		return t.calls[t.next]
 	}
 	return nil
@@ -220,13 +243,8 @@ func (t *Turn) assignID(c *call) {
 	t.IDs = append(t.IDs, c.ID)
 }
 
-// Gap says that a frame could not be read here. A call that was under way may have lost bytes with it.
-func (t *Turn) Gap() error {
-	if t.next < len(t.calls) {
-		t.fail(fmt.Errorf("%w: a frame inside it could not be read", ErrBrokenCall))
-	}
-	return t.err
-}
+// InCall reports whether a call is under way.
+func (t *Turn) InCall() bool { return t.next < len(t.calls) }
 
 // Sent reports whether the turn has given reasoning, text other than blanks, and calls.
 func (t *Turn) Sent() (reasoning, text, calls bool) {
@@ -240,7 +258,8 @@ func (t *Turn) Held() int {
 		n += t.parser.Held()
 	}
 	for _, c := range t.calls {
-		n += c.held()
+		_, held := c.size()
+		n += held
 	}
 	return n
 }
