@@ -8,6 +8,7 @@ import (
 	"github.com/toolmend/toolmend/rewrite/internal/chat"
 	"github.com/toolmend/toolmend/rewrite/internal/event"
 	"github.com/toolmend/toolmend/rewrite/internal/mend"
+	"github.com/toolmend/toolmend/rewrite/internal/translate"
 )
 
 // A Lesson is what a failed generation says about its upstream.
@@ -95,6 +96,9 @@ func (s *Session) Lesson() Lesson { return s.recovery.lesson }
 
 // refused takes an error of the upstream's own, sent as a status or inside the stream.
 func (s *Session) refused(dst []byte, e *event.Error) []byte {
+	if _, overflow := translate.AsOverflow(e); overflow && s.api != Chat {
+		e.Status = http.StatusBadRequest // some servers say 500, which SDKs would retry
+	}
 	f := upstreamFailure(e)
 	rejected := e.Status == http.StatusBadRequest || e.Status == http.StatusUnprocessableEntity
 	switch {

@@ -194,3 +194,9 @@ func TestCountTokens(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAnOverflowIsTheClientsError(t *testing.T) {
+	overflow := `{"error":{"message":"The input (9000 tokens) is longer than the model's context length (8192 tokens).","code":500}}`
+	f := newRig(t, newPlan(t), Messages, chunkRequests[Messages]).answer(500, overflow).Failure()
+	expect(t, "error", fmt.Sprint(f.Status(), " ", gjson.GetBytes(Messages.AppendFailure(nil, f), "error.message")), "400 prompt is too long: 9000 tokens > 8192 maximum")
+}
