@@ -171,10 +171,7 @@ func (c *clientConn) beginRequest(h *fasthttp.RequestHeader) *bodyReader {
 
 func (r *bodyReader) Read(p []byte) (n int, err error) {
 	c := r.conn
-	for n == 0 && r.err == nil {
-		if r.framing.done() {
-			return 0, io.EOF
-		}
+	for n == 0 && r.err == nil && !r.framing.done() {
 		window := p
 		if !r.framing.chunked {
 			window = p[:min(len(p), r.framing.left)]
@@ -187,7 +184,9 @@ func (r *bodyReader) Read(p []byte) (n int, err error) {
 		}
 		n = r.unframe(window[:size])
 	}
-	c.unread.Store(!r.framing.done())
+	if c.unread.Store(!r.framing.done()); n == 0 && r.framing.done() {
+		return 0, io.EOF
+	}
 	return n, r.err
 }
 

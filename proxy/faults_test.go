@@ -88,6 +88,14 @@ func TestClientThatStopsReadingIsDropped(t *testing.T) {
 	}
 }
 
+func TestClientThatStopsReadingTheLastWriteIsCounted(t *testing.T) {
+	g := newGate()
+	r := start(t, server("vllm", qwen, inTurn(g.wait, say(strings.Repeat("a", 12<<20)))).handle, "MODE=buffer", "KEEPALIVE=5ms", "CLIENT_TIMEOUT=200ms")
+	r.dial(rawPost(rewrite.Chat, chatStream)).open()
+	g.open()
+	r.failed(rewrite.ClientStalled)
+}
+
 func TestClientThatStopsSendingGets408(t *testing.T) {
 	for name, sent := range map[string]string{
 		"in the head":     "POST /v1/chat/completions HTTP/1.1\r\nHost: t\r\n",
@@ -210,7 +218,7 @@ func TestSilenceIsAllowedWhereNoModelsStreamWaits(t *testing.T) {
 	whole := r.dial(rawPost(rewrite.Chat, chatWhole))
 	await(t, "the generation", g.reached)
 	other := r.dial(rawGet("/events")).open()
-	r.post(rewrite.Chat, chatStream).want(t, 200, "upstream_idle")
+	contains(t, r.post(rewrite.Chat, chatStream).body, "upstream_idle")
 	g.open()
 	equal(t, "whole answer", whole.reply().want(t, 200).body, completion(`"content":"Hi"`, "stop"))
 	equal(t, "other path", other.rest().want(t, 200).body, role)

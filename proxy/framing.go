@@ -82,10 +82,10 @@ func (f *framing) step(c byte) bool {
 	if f.afterCR != (c == '\n') {
 		return false
 	}
-	switch f.afterCR = c == '\r'; {
-	case c == '\r':
+	switch f.afterCR = c == '\r'; c {
+	case '\r':
 		return f.state != beforeSize
-	case c == '\n':
+	case '\n':
 		f.endLine()
 		return true
 	}

@@ -150,6 +150,10 @@ func TestHeldCallsCountAgainstTheBudget(t *testing.T) {
 	r.awaitBudget(0, 0)
 }
 
+func TestBudgetIsNeverZeroByDefault(t *testing.T) {
+	equal(t, "at least 1 MiB", newBudget(0).limit >= 1<<20, true)
+}
+
 func TestSizeClassesWasteAtMostAQuarter(t *testing.T) {
 	sizes := map[int]int{}
 	for size := 1; size < 8<<20; size += 1 + size/97 {

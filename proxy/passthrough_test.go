@@ -114,6 +114,18 @@ func TestEachChunkPassesAsItComes(t *testing.T) {
 	equal(t, "body", answer.rest().want(t, 200).body, "onetwo")
 }
 
+func TestLastChunkThatComesAloneKeepsTheConnection(t *testing.T) {
+	arrived := make(chan bool, 1)
+	w := start(t, func(w http.ResponseWriter, q *http.Request) {
+		_, _ = q.Body.Read(make([]byte, 1))
+		arrived <- true
+		echo(w, q)
+	}).dial("PUT / HTTP/1.1\r\nHost: t\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n")
+	await(t, "the first chunk", arrived)
+	w.send("0\r\n\r\n")
+	equal(t, "closes", w.open().response.Close, false)
+}
+
 func TestCutUploadIsCutUpstream(t *testing.T) {
 	for name, rest := range map[string]string{"with a length": "Content-Length: 9\r\n\r\nhalf", "chunked": "Transfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\n"} {
 		t.Run(name, func(t *testing.T) {

@@ -93,6 +93,14 @@ func TestRefusalIsNotRepeatedForEver(t *testing.T) {
 	s.got(t, 2)
 }
 
+func TestUntranslatableRequestNeverGoesUp(t *testing.T) {
+	s := server("vllm", qwen, say("Hi"))
+	r := start(t, s.handle, "MODE=reparse")
+	r.post(rewrite.Responses, `{"model":"m","input":"Hi","previous_response_id":"resp_1"}`).want(t, 400, "store")
+	s.got(t, 0)
+	r.failed(rewrite.BadRequest)
+}
+
 func TestRefusalForAnUnknownFamilyNamesTheSetting(t *testing.T) {
 	r := start(t, server("vllm", "acme/secret-7b", refuseTools).handle)
 	r.post(rewrite.Chat, chatStream).want(t, 400, "TOOLMEND_PARSER")

@@ -45,7 +45,7 @@ func (s *socket) send(p []byte, patience time.Duration) error {
 		if err := s.SetWriteDeadline(time.Now().Add(patience)); err != nil {
 			return err
 		}
-		n, err := s.Conn.Write(p)
+		n, err := s.Write(p)
 		if err != nil && (n == 0 || !isTimeout(err)) {
 			return err
 		}
