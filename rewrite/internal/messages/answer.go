@@ -26,17 +26,17 @@ func appendCallHead(dst []byte, call *event.Call) []byte {
 }
 
 // appendStop says why the turn ended. The SDKs hide that a call's JSON is cut, so the reason is all that
-// keeps them from running it.
-func appendStop(dst []byte, end *event.End, cut bool) []byte {
+// keeps them from running it. lastCall is how the turn's last call ended, if it had one: CallEnd or CallCut.
+func appendStop(dst []byte, end *event.End, lastCall event.Kind) []byte {
 	reason, sequence := "end_turn", ""
 	switch {
 	case end.Reason == "content_filter":
 		reason = "refusal"
 	case end.Reason == event.Stop && end.StopString != "":
 		reason, sequence = "stop_sequence", end.StopString
-	case cut || translate.Interrupted(end.Reason):
+	case lastCall == event.CallCut || translate.Interrupted(end.Reason):
 		reason = "max_tokens"
-	case end.Reason == event.ToolCalls:
+	case lastCall == event.CallEnd: // whatever the server calls its stop, since the SDKs run no call otherwise
 		reason = "tool_use"
 	}
 	return translate.AppendOptional(translate.AppendOptional(dst, "stop_reason", reason), "stop_sequence", sequence)

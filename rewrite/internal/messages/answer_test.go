@@ -91,6 +91,22 @@ func TestStopReasons(t *testing.T) {
 	}
 }
 
+func TestACallEndsAsToolUseWhateverTheStopIsCalled(t *testing.T) {
+	for _, request := range []string{streamed, unstreamed} {
+		got := api.Encode(t, request, afterHalfACall(apitest.Data(event.Arguments, `":1}`), apitest.CallEnd, apitest.Finish("eos_token"))...)
+		if !strings.Contains(got, `"stop_reason":"tool_use"`) {
+			t.Error(got)
+		}
+	}
+}
+
+func TestEstimateStandsIfTheUpstreamDoesNotCount(t *testing.T) {
+	frames := apitest.Frames(t, api.Encode(t, streamed, apitest.Start, event.Event{Kind: event.Finish, End: &event.End{Reason: event.Stop}}))
+	if got := gjson.Get(frames[1], "usage.input_tokens").Int(); got != 11 {
+		t.Error(frames[1])
+	}
+}
+
 func TestErrors(t *testing.T) {
 	const both = "This model's maximum context length is 4096 tokens. However, you requested 5000 tokens (4000 in the messages, 1000 in the completion)."
 	for _, c := range []struct {

@@ -74,7 +74,7 @@ func readUser(chat *translate.Chat, content translate.Value) {
 }
 
 func resultParts(result translate.Value) (parts []translate.Part) {
-	if result.Get("is_error").Bool(false) {
+	if result.Get("is_error").IsTrue() {
 		parts = append(parts, translate.Part{Text: translate.Text("Error:")})
 	}
 	return appendContent(parts, result.Get("content"))

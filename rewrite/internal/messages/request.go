@@ -60,7 +60,7 @@ func readTools(chat *translate.Chat, tools translate.Value) {
 			Name:        tool.Get("name").Name(),
 			Description: tool.Get("description").Text(),
 			Parameters:  schema,
-			Strict:      tool.Get("strict").Bool(false),
+			Strict:      tool.Get("strict").Bool(),
 		})
 	}
 }
@@ -69,7 +69,9 @@ func readToolChoice(chat *translate.Chat, choice translate.Value) {
 	if !choice.Exists() {
 		return
 	}
-	chat.SingleCall = choice.Get("disable_parallel_tool_use").Bool(false)
+	if choice.Get("disable_parallel_tool_use").IsTrue() {
+		chat.ParallelCalls = new(false)
+	}
 	switch kind := choice.Get("type"); kind.Word() {
 	case "auto", "none":
 		chat.ToolChoice = kind.Word()

@@ -41,7 +41,7 @@ func TestRequestFields(t *testing.T) {
 			`"response_format":{"type":"json_schema","json_schema":{"name":"output","schema":{"type":"object"}}},"reasoning_effort":"high",`},
 		"older format": {
 			`"output_format":{"type":"json_schema","schema":{}}`, `"response_format":{"type":"json_schema","json_schema":{"name":"output","schema":{}}},`},
-		"no effort without thinking": {`"thinking":{"type":"disabled"},"output_config":{"effort":"high"}`, ``},
+		"no effort without thinking": {`"thinking":{"type":"disabled"},"output_config":{"effort":"high"}`, `"chat_template_kwargs":{"enable_thinking":false},`},
 		"the last of a repeated key": {`"max_tokens":1,"max_tokens":2`, `"max_tokens":2,`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -93,16 +93,16 @@ func TestConversation(t *testing.T) {
 	}
 }
 
-func TestPrefillAndReasoningByServer(t *testing.T) {
+func TestPrefillByServer(t *testing.T) {
 	const request = `{"messages":[{"role":"assistant","content":[{"type":"thinking","thinking":"R"},{"type":"text","text":"{"}]}]}`
 	const continued = `,"continue_final_message":true,"add_generation_prompt":false`
 	for server, want := range map[config.Server]string{
-		config.ServerVLLM:   `,"reasoning":"R"}]` + continued,
-		config.ServerSGLang: `}]` + continued,
-		config.ServerTRTLLM: `}]`,
+		config.ServerVLLM:   continued,
+		config.ServerSGLang: continued,
+		config.ServerTRTLLM: ``,
 	} {
 		api.WantChat(t, request, translate.Target{Server: server},
-			`{"messages":[{"role":"assistant","content":"{","reasoning_content":"R"`+want+`,"stream":false}`)
+			`{"messages":[{"role":"assistant","content":"{","reasoning_content":"R"}]`+want+`,"stream":false}`)
 	}
 }
 

@@ -1,6 +1,8 @@
 package messages
 
 import (
+	"cmp"
+
 	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/rewrite/internal/event"
 	"github.com/toolmend/toolmend/rewrite/internal/translate"
@@ -11,7 +13,7 @@ type stream struct {
 	promptEstimate int        // stands in until the upstream counts: Claude Code's context meter breaks on 0
 	open           event.Kind // Reasoning, Text or Arguments while such a block is open
 	index          int        // of the open block, or of the next one
-	cut            bool
+	lastCall       event.Kind // see appendStop
 }
 
 func (s *stream) Event(dst []byte, e *event.Event) []byte {
@@ -32,11 +34,13 @@ func (s *stream) Event(dst []byte, e *event.Event) []byte {
 		dst = translate.CloseFrame(append(appendCallHead(s.startBlock(dst, event.Arguments), e.Call), "{}}"...))
 	case event.Arguments:
 		dst = s.delta(dst, `{"type":"input_json_delta","partial_json":`, e.Data)
-	case event.CallCut:
-		s.cut = true
+	case event.CallEnd, event.CallCut:
+		s.lastCall = e.Kind
 	case event.Finish:
-		dst = appendStop(append(translate.OpenFrame(dst, "message_delta"), `,"delta":{`...), e.End, s.cut)
-		dst = translate.CloseFrame(appendUsage(append(dst, '}'), e.End.Usage))
+		dst = appendStop(append(translate.OpenFrame(dst, "message_delta"), `,"delta":{`...), e.End, s.lastCall)
+		usage := e.End.Usage
+		usage.Prompt = cmp.Or(usage.Prompt, s.promptEstimate) // these counts overwrite the first
+		dst = translate.CloseFrame(appendUsage(append(dst, '}'), usage))
 		dst = translate.CloseFrame(translate.OpenFrame(dst, "message_stop"))
 	case event.Failure:
 		dst = append(AppendError(append(dst, "event: error\ndata: "...), e.Error), "\n\n"...)

@@ -11,7 +11,7 @@ type whole struct {
 	body       []byte     // the message so far
 	open       event.Kind // Reasoning or Text while such a block is open
 	blockStart int        // where in body the open call begins
-	cut        bool
+	lastCall   event.Kind // see appendStop
 }
 
 func (w *whole) Event(dst []byte, e *event.Event) []byte {
@@ -31,11 +31,11 @@ func (w *whole) Event(dst []byte, e *event.Event) []byte {
 	case event.Arguments:
 		w.body = append(w.body, e.Data...)
 	case event.CallEnd:
-		w.body = append(w.body, '}')
+		w.body, w.lastCall = append(w.body, '}'), e.Kind
 	case event.CallCut:
-		w.body, w.cut = w.body[:w.blockStart], true
+		w.body, w.lastCall = w.body[:w.blockStart], e.Kind
 	case event.Finish:
-		dst = appendStop(append(append(dst, w.body...), ']'), e.End, w.cut)
+		dst = appendStop(append(append(dst, w.body...), ']'), e.End, w.lastCall)
 		dst, w.body = append(appendUsage(dst, e.End.Usage), '}'), nil
 	}
 	return dst

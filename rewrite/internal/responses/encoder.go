@@ -66,7 +66,7 @@ func (c *encoder) KeepAlive(dst []byte) []byte {
 }
 
 func (c *encoder) Held() int {
-	return len(c.output) + len(c.item.text) + len(c.unwrap.before) + len(c.unwrap.key)
+	return len(c.echo) + len(c.output) + len(c.item.text) + len(c.unwrap.before) + len(c.unwrap.key)
 }
 
 // announce begins the response once. With no word from the upstream yet, head is nil.
@@ -92,7 +92,7 @@ func (c *encoder) text(dst []byte, kind *itemKind, text []byte) []byte {
 }
 
 func (c *encoder) openCall(dst []byte, call *event.Call) []byte {
-	next := item{kind: functionItem, callID: call.ID, tool: tool{name: call.Name}}
+	next := item{kind: functionItem, callID: call.ID, tool: tool{toolName: toolName{name: call.Name}}}
 	if t, ok := c.tools[call.Name]; ok {
 		next.tool = t
 	}

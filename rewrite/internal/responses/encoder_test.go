@@ -18,9 +18,9 @@ const (
 	streamed   = `{"stream":true,"model":"m",` + hi + `,"tools":[` + patch + `,` + sea + `]}`
 
 	head     = `{"id":"resp_7","object":"response","created_at":1700000000,"model":"m","status":`
-	echo     = `,"store":false,"parallel_tool_calls":true,"tool_choice":"auto","tools":[],`
+	echoed   = `,"store":false,"parallel_tool_calls":true,"tool_choice":"auto","tools":[` + patch + `,` + sea + `],`
 	usage    = `"usage":{"input_tokens":30,"input_tokens_details":{"cached_tokens":20,"cache_write_tokens":0},"output_tokens":7,"output_tokens_details":{"reasoning_tokens":2},"total_tokens":37}}`
-	underWay = head + `"in_progress","output":[]` + echo + `"error":null,"incomplete_details":null,"usage":null}`
+	underWay = head + `"in_progress","output":[]` + echoed + `"error":null,"incomplete_details":null,"usage":null}`
 	started  = `
 {"type":"response.created","sequence_number":0,"response":` + underWay + `}
 {"type":"response.in_progress","sequence_number":1,"response":` + underWay + `}`
@@ -33,7 +33,7 @@ const (
 	text      = `{"type":"output_text","annotations":[],"logprobs":[],"text":"Say \"é\"\n"}`
 	message   = `{"type":"message","id":"msg_U_1","role":"assistant","status":"completed","content":[` + text + `]}`
 	call      = `{"type":"function_call","id":"fc_U_2","call_id":"functions.tide:0","name":"tide","status":"completed","arguments":"{\"n\": 1.10}"}`
-	turn      = head + `"completed","output":[` + reasoning + `,` + message + `,` + call + `]` + echo + `"error":null,"incomplete_details":null,` + usage
+	turn      = head + `"completed","output":[` + reasoning + `,` + message + `,` + call + `]` + echoed + `"error":null,"incomplete_details":null,` + usage
 )
 
 var unique = regexp.MustCompile(`[A-Z2-7]{26}`)
@@ -80,7 +80,7 @@ func TestWhole(t *testing.T) {
 func TestCutCallIsNeverDone(t *testing.T) {
 	for finish, reason := range map[string]string{event.Length: "max_output_tokens", event.Stop: "stop", "content_filter": "content_filter"} {
 		apitest.WantFrames(t, encode(t, streamed, afterHalfACall(apitest.CallCut, apitest.Finish(finish))...), halfACall+`
-{"type":"response.incomplete","sequence_number":4,"response":`+head+`"incomplete","output":[]`+echo+`"error":null,"incomplete_details":{"reason":"`+reason+`"},`+usage+`}`)
+{"type":"response.incomplete","sequence_number":4,"response":`+head+`"incomplete","output":[]`+echoed+`"error":null,"incomplete_details":{"reason":"`+reason+`"},`+usage+`}`)
 	}
 }
 
@@ -96,7 +96,7 @@ func TestFailureInsideACall(t *testing.T) {
 	const object = `"error":{"type":"server_error",` + members + `}`
 	apitest.WantFrames(t, encode(t, streamed, afterHalfACall(apitest.Died)...), halfACall+`
 {"type":"error","sequence_number":4,`+members+`,`+object+`}
-{"type":"response.failed","sequence_number":5,"response":`+head+`"failed","output":[]`+echo+object+`,"incomplete_details":null,"usage":null}}`)
+{"type":"response.failed","sequence_number":5,"response":`+head+`"failed","output":[]`+echoed+object+`,"incomplete_details":null,"usage":null}}`)
 }
 
 func TestCreatedComesFirstAndOnce(t *testing.T) {
@@ -119,11 +119,23 @@ func TestCreatedComesFirstAndOnce(t *testing.T) {
 }
 
 func TestEchoesStayOnOneLine(t *testing.T) {
-	request := `{"stream":true,` + hi + `,"tools":[` + tide + `],"parallel_tool_calls":false,"include":["reasoning.encrypted_content"],` +
+	request := `{"stream":true,` + hi + `,"tools":[` + "\n" + tide + `],"parallel_tool_calls":false,"include":["reasoning.encrypted_content"],` +
 		"\"tool_choice\":{\r\n\"type\":\"function\",\n\"name\":\"tide\"}}"
 	frames := apitest.Frames(t, encode(t, request, apitest.Turn()...))
-	got := gjson.Get(frames[len(frames)-1], "response.[parallel_tool_calls,tool_choice.name,output.0.encrypted_content]").Raw
-	if want := `[false,"tide","` + seal + `"]`; got != want {
+	got := gjson.Get(frames[len(frames)-1], "response.[parallel_tool_calls,tool_choice.name,tools.0.name,output.0.encrypted_content]").Raw
+	if want := `[false,"tide","tide","` + seal + `"]`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestClashingNamesComeBackApart(t *testing.T) {
+	const request = `{` + hi + `,"tools":[` + sea + `,{"type":"function","name":"sea__tide"}]}`
+	events := []event.Event{apitest.Start}
+	for _, name := range []string{"sea__tide", "sea__tide_2"} {
+		events = append(events, apitest.CallStart(name, name), apitest.Data(event.Arguments, "{}"), apitest.CallEnd)
+	}
+	got := gjson.Get(encode(t, request, append(events, apitest.Finish(event.ToolCalls))...), "output.#.[namespace,name]").Raw
+	if want := `[["sea","tide"],["sea__tide"]]`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -183,6 +195,8 @@ func TestCustomInputAtEveryChunking(t *testing.T) {
 func TestErrors(t *testing.T) {
 	for want, e := range map[string]event.Error{
 		`{"type":"invalid_request_error","code":"invalid_request_error","message":"no","param":"input"}`: {Status: 400, Param: "input", Message: "no"},
+		`{"type":"invalid_request_error","code":"invalid_request_error","message":"no","param":null}`:    {Status: 422, Type: "server_error", Message: "no"},
+		`{"type":"rate_limit_exceeded","code":"rate_limit_exceeded","message":"no","param":null}`:        {Status: 429, Type: "server_error", Message: "no"},
 		`{"type":"InternalServerError","code":"500","message":"no","param":null}`:                        {Status: 500, Type: "InternalServerError", Code: "500", Message: "no"},
 		`{"type":"invalid_request_error","code":"context_length_exceeded","message":"no","param":"input"}`: {
 			Status: 400, Type: "exceed_context_size_error", Code: "400", Message: "no"},

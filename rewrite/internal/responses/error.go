@@ -2,6 +2,7 @@ package responses
 
 import (
 	"cmp"
+	"net/http"
 
 	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/rewrite/internal/event"
@@ -15,12 +16,16 @@ func AppendError(dst []byte, e *event.Error) []byte {
 
 // clientError gives an error the type and the code that clients go by. Codex needs the code to be a string.
 func clientError(e *event.Error) *event.Error {
-	const invalid = "invalid_request_error"
-	told, kind := *e, "server_error"
-	if e.Status/100 == 4 {
-		kind = invalid
+	const invalid, server = "invalid_request_error", "server_error"
+	told := *e
+	switch told.Type = cmp.Or(e.Type, server); {
+	case told.Type != server: // which also stands for an error that came without a type
+	case e.Status == http.StatusTooManyRequests:
+		told.Type = "rate_limit_exceeded"
+	case e.Status/100 == 4:
+		told.Type = invalid
 	}
-	told.Type, told.Code = cmp.Or(e.Type, kind), cmp.Or(e.Code, kind)
+	told.Code = cmp.Or(e.Code, told.Type)
 	if _, ok := translate.AsOverflow(e); ok {
 		told.Type, told.Code, told.Param = invalid, "context_length_exceeded", "input"
 	}

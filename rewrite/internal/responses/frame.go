@@ -48,15 +48,13 @@ func (c *encoder) responseFrame(dst []byte, name string, o outcome) []byte {
 	return translate.CloseFrame(c.appendResponse(translate.Key(c.openFrame(dst, name), "response"), o))
 }
 
-// appendResponse leaves tools empty: an echo would keep every schema in memory for as long as the stream lasts.
 func (c *encoder) appendResponse(dst []byte, o outcome) []byte {
 	dst = jsonx.AppendString(append(dst, `{"id":`...), translate.AnswerID("resp_", c.head))
 	dst = strconv.AppendInt(append(dst, `,"object":"response","created_at":`...), c.head.Created, 10)
 	dst = jsonx.AppendString(translate.Key(dst, "model"), c.head.Model)
 	dst = jsonx.AppendString(translate.Key(dst, "status"), o.status)
 	dst = append(append(append(dst, `,"output":[`...), c.output...), ']')
-	dst = strconv.AppendBool(append(dst, `,"store":false,"parallel_tool_calls":`...), !c.singleCall)
-	dst = append(append(translate.Key(dst, "tool_choice"), c.toolChoice...), `,"tools":[]`...)
+	dst = append(append(dst, ','), c.echo...)
 	return append(o.append(dst), '}')
 }
 

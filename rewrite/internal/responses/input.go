@@ -81,7 +81,7 @@ func (r *reader) readReasoning(item translate.Value) {
 }
 
 func (r *reader) readCall(item translate.Value, arguments []byte) {
-	r.chat.Call(translate.Call{ID: item.Get("call_id").Name(), Name: nameOf(item), Arguments: arguments})
+	r.chat.Call(translate.Call{ID: item.Get("call_id").Name(), Name: r.names.of(item), Arguments: arguments})
 }
 
 // parts reads a string or a list of content parts.

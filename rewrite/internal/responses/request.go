@@ -1,5 +1,6 @@
 // Package responses serves OpenAI's Responses API through a chat endpoint, without stored state: request.go,
-// input.go and tools.go turn a request into a chat request, and encoder.go writes the answer, item by item (item.go).
+// input.go, tools.go and names.go turn a request into a chat request, and encoder.go writes the answer, item by
+// item (item.go).
 package responses
 
 import (
@@ -12,6 +13,7 @@ import (
 // A reader fills in a chat request, and notes what the answer will need to know of the client's.
 type reader struct {
 	chat  *translate.Chat
+	names names
 	tools map[string]tool // by the name that the model sees
 }
 
@@ -19,9 +21,8 @@ type reader struct {
 type settings struct {
 	model         string
 	streamed      bool
-	singleCall    bool
 	sealReasoning bool            // reasoning items get an encrypted_content
-	toolChoice    []byte          // JSON
+	echo          []byte          // the members of a response that repeat the request
 	tools         map[string]tool // those that are not plain functions, by the name that the model sees
 }
 
@@ -29,18 +30,16 @@ type settings struct {
 func Translate(body []byte, t translate.Target) (translate.Result, *event.Error) {
 	request := translate.Read(body)
 	chat := translate.NewChat(request, t)
-	r := reader{chat: chat, tools: map[string]tool{}}
+	r := reader{chat: chat, names: newNames(), tools: map[string]tool{}}
 	refuseStoredState(request)
 	r.readTools(request.Get("tools"), "")
 	chat.System([]translate.Part{{Text: request.Get("instructions").Text()}})
 	r.readInput(request.Get("input").Required())
 	r.readToolChoice(request.Get("tool_choice"))
 	r.readFormat(request.Get("text").Get("format"))
-	chat.SingleCall = !request.Get("parallel_tool_calls").Bool(true)
+	chat.ParallelCalls = request.Get("parallel_tool_calls").Bool()
 	chat.MaxTokens = request.Get("max_output_tokens").Number()
-	if chat.SetEffort(request.Get("reasoning").Get("effort")); chat.Effort != "" {
-		chat.Thinking = new(true)
-	}
+	chat.SetEffort(request.Get("reasoning").Get("effort"))
 	s := r.settings(request)
 	if err := request.Err(); err != nil {
 		return translate.Result{}, err
@@ -55,7 +54,7 @@ func refuseStoredState(request translate.Value) {
 			refuseStored(field)
 		}
 	}
-	if background := request.Get("background"); background.Bool(false) {
+	if background := request.Get("background"); background.IsTrue() {
 		refuseStored(background)
 	}
 }
@@ -78,7 +77,7 @@ func (r *reader) readFormat(format translate.Value) {
 			Name:        format.Get("name").Decoded(),
 			Description: format.Get("description").Text(),
 			Schema:      format.Get("schema").Required().Object(),
-			Strict:      format.Get("strict").Bool(false),
+			Strict:      format.Get("strict").Bool(),
 		}
 	default:
 		kind.RefuseChoice("text, json_object or json_schema")
@@ -87,23 +86,32 @@ func (r *reader) readFormat(format translate.Value) {
 
 func (r *reader) settings(request translate.Value) *settings {
 	s := &settings{
-		model:      r.chat.Model,
-		streamed:   r.chat.Stream,
-		singleCall: r.chat.SingleCall,
-		toolChoice: []byte(`"auto"`),
-		tools:      map[string]tool{},
-	}
-	if choice := request.Get("tool_choice").Raw(); choice != nil {
-		// A line end would end a frame. In valid JSON it can only be white space.
-		s.toolChoice = slices.DeleteFunc(slices.Clone(choice), func(c byte) bool { return c == '\n' || c == '\r' })
+		model:    r.chat.Model,
+		streamed: r.chat.Stream,
+		echo:     echo(request),
+		tools:    map[string]tool{},
 	}
 	for extra := range request.Get("include").Items() {
 		s.sealReasoning = s.sealReasoning || extra.Word() == "reasoning.encrypted_content"
 	}
 	for name, t := range r.tools {
-		if t != (tool{name: name}) {
+		if t != (tool{toolName: toolName{name: name}}) {
 			s.tools[name] = t
 		}
 	}
 	return s
+}
+
+// echo writes the members that a response repeats, with their defaults.
+func echo(request translate.Value) []byte {
+	members := []byte(`"store":false`)
+	for _, m := range []struct{ key, absent string }{{"parallel_tool_calls", "true"}, {"tool_choice", `"auto"`}, {"tools", "[]"}} {
+		value := request.Get(m.key).Raw()
+		if value == nil {
+			value = []byte(m.absent)
+		}
+		members = append(translate.Key(members, m.key), value...)
+	}
+	// A line end would end a frame. In valid JSON it can only be white space.
+	return slices.DeleteFunc(members, func(c byte) bool { return c == '\n' || c == '\r' })
 }

@@ -3,6 +3,7 @@ package responses
 import (
 	"testing"
 
+	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/rewrite/internal/translate"
 	"github.com/toolmend/toolmend/rewrite/internal/translate/apitest"
 )
@@ -32,7 +33,12 @@ func TestRequestFields(t *testing.T) {
 			"tools":[{"type":"web_search"}],"tool_choice":"auto","parallel_tool_calls":false,"instructions":""`, ``},
 		"function": {
 			`"tools":[{"type":"function","name":"t","description":"D","strict":true,"parameters":{"z":1.0,"a":2},"defer_loading":true}],"parallel_tool_calls":true`,
-			`"tools":[{"type":"function","function":{"name":"t","description":"D","parameters":{"z":1.0,"a":2},"strict":true}}],`},
+			`"tools":[{"type":"function","function":{"name":"t","description":"D","parameters":{"z":1.0,"a":2},"strict":true}}],"parallel_tool_calls":true,`},
+		"clashing names are numbered": {
+			`"tools":[` + sea + `,{"type":"function","name":"sea__tide_2","parameters":{}},{"type":"function","name":"sea__tide","parameters":{}}],
+			"tool_choice":{"type":"function","name":"sea__tide"}`,
+			`"tools":[` + chatSea + `,{"type":"function","function":{"name":"sea__tide_2","parameters":{}}},{"type":"function","function":{"name":"sea__tide_2_2","parameters":{}}}],
+			"tool_choice":{"type":"function","function":{"name":"sea__tide_2_2"}},`},
 		"a custom tool shows its grammar": {
 			`"tools":[{"type":"custom","name":"p","format":{"type":"grammar","syntax":"lark","definition":"start: \"a\""}}]`,
 			`"tools":[{"type":"function","function":{"name":"p","parameters":{"type":"object","properties":
@@ -103,6 +109,13 @@ func TestInput(t *testing.T) {
 	}
 }
 
+func TestStrictFalseIsKeptExceptForTensorRTLLM(t *testing.T) {
+	for server, strict := range map[config.Server]string{config.ServerVLLM: `,"strict":false`, config.ServerTRTLLM: ``} {
+		api.WantChat(t, `{`+hi+`,"tools":[{"type":"function","name":"t","parameters":{},"strict":false}]}`, translate.Target{Server: server},
+			`{`+chatHi+`,"tools":[{"type":"function","function":{"name":"t","parameters":{}`+strict+`}}],"stream":false}`)
+	}
+}
+
 func TestToolsInTheInput(t *testing.T) {
 	api.WantChat(t, `{"instructions":"I","input":[{"type":"additional_tools","role":"developer","tools":[`+sea+`]},{"role":"user","content":"Hi"}],"tool_choice":"required"}`,
 		translate.Target{}, `{"messages":[{"role":"system","content":"I"},{"role":"user","content":"Hi"}],"tools":[`+chatSea+`],"tool_choice":"required","stream":false}`)
@@ -126,7 +139,7 @@ func TestRefusalsNameTheField(t *testing.T) {
 		{`{"input":[{"role":"system","content":[` + png + `]}]}`, "input[0].content[0].type", "user message"},
 		{`{"input":[{"type":"function_call","name":"t"}]}`, "input[0].call_id", "is required"},
 		{`{` + hi + `,"tools":[` + chatTide + `]}`, "tools[0].name", "is required"},
-		{`{` + hi + `,"tools":[{"type":"function","name":"sea__tide"},` + sea + `]}`, "tools[1].tools[0].name", "two different tools"},
+		{`{` + hi + `,"tools":[{"type":"function","name":"patch"},` + patch + `]}`, "tools[1].name", "both a function and a custom tool"},
 		{`{` + hi + `,"tools":[{"type":"namespace","name":"n","tools":[` + sea + `]}]}`, "tools[0].tools[0].type", "cannot hold"},
 		{`{` + hi + `,"tools":[{"type":"web_search"}],"tool_choice":"required"}`, "tool_choice", "no tool"},
 		{`{` + hi + `,"tool_choice":{"type":"web_search"}}`, "tool_choice.type", `"web_search"`},

@@ -2,41 +2,27 @@ package responses
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/toolmend/toolmend/rewrite/internal/translate"
 )
 
 // A tool is how the client knows one of the functions that the model sees.
 type tool struct {
-	namespace, name string
-	custom          bool // it takes free text, which the model writes as the function's one argument
+	toolName
+	custom bool // it takes free text, which the model writes as the function's one argument
 }
 
 // inputKey names that argument.
 const inputKey = "input"
-
-// flatName is the name that the model sees.
-func flatName(namespace, name string) string {
-	if namespace == "" || strings.HasSuffix(namespace, "__") {
-		return namespace + name
-	}
-	return namespace + "__" + name
-}
-
-// nameOf returns the flat name of the tool that a call or a tool choice refers to.
-func nameOf(reference translate.Value) string {
-	return flatName(reference.Get("namespace").Decoded(), reference.Get("name").Name())
-}
 
 // readTools drops hosted tools, which only OpenAI can run.
 func (r *reader) readTools(tools translate.Value, namespace string) {
 	for definition := range tools.Items() {
 		switch kind := definition.Get("type").Required(); kind.Word() {
 		case "function":
-			r.declare(definition, tool{namespace: namespace}, definition.Get("parameters").Object())
+			r.declare(definition, namespace, false, definition.Get("parameters").Object())
 		case "custom":
-			r.declare(definition, tool{namespace: namespace, custom: true}, customParameters(definition.Get("format")))
+			r.declare(definition, namespace, true, customParameters(definition.Get("format")))
 		case "namespace":
 			if namespace != "" {
 				kind.Refuse("a namespace cannot hold another")
@@ -47,12 +33,12 @@ func (r *reader) readTools(tools translate.Value, namespace string) {
 }
 
 // declare adds a function. Of a tool that is declared again, the first definition stands.
-func (r *reader) declare(definition translate.Value, t tool, parameters []byte) {
-	t.name = definition.Get("name").Name()
-	flat := flatName(t.namespace, t.name)
+func (r *reader) declare(definition translate.Value, namespace string, custom bool, parameters []byte) {
+	t := tool{toolName{namespace, definition.Get("name").Name()}, custom}
+	flat := r.names.flatten(t.toolName)
 	if earlier, taken := r.tools[flat]; taken {
 		if earlier != t {
-			definition.Get("name").Refuse("two different tools would reach the model as %.128q", flat)
+			definition.Get("name").Refuse("%.128q names both a function and a custom tool", t.name)
 		}
 		return
 	}
@@ -61,7 +47,7 @@ func (r *reader) declare(definition translate.Value, t tool, parameters []byte) 
 		Name:        flat,
 		Description: definition.Get("description").Text(),
 		Parameters:  parameters,
-		Strict:      definition.Get("strict").Bool(false),
+		Strict:      definition.Get("strict").Bool(),
 	})
 }
 
@@ -82,7 +68,7 @@ func (r *reader) readToolChoice(choice translate.Value) {
 	}
 	switch kind := choice.Get("type"); kind.Word() {
 	case "function", "custom":
-		r.chat.ForceTool(choice.Get("name"), nameOf(choice))
+		r.chat.ForceTool(choice.Get("name"), r.names.of(choice))
 	case "allowed_tools":
 		r.allowOnly(choice.Get("tools").Required())
 		r.readMode(choice.Get("mode"))
@@ -108,7 +94,7 @@ func (r *reader) allowOnly(references translate.Value) {
 	for reference := range references.Items() {
 		switch reference.Get("type").Word() {
 		case "function", "custom":
-			names[nameOf(reference)] = true
+			names[r.names.of(reference)] = true
 		case "namespace":
 			namespaces[reference.Get("name").Name()] = true
 		}

@@ -13,19 +13,19 @@ import (
 type Chat struct {
 	conversation
 
-	Model      string
-	Stream     bool
-	MaxTokens  []byte
-	TopK       []byte
-	Stop       []Text
-	Tools      []Tool
-	ToolChoice string // "auto", "none" or "required"
-	ForcedTool string // the one tool that must be called; it overrides ToolChoice
-	SingleCall bool
-	Format     Format
-	Thinking   *bool
-	Effort     string
-	Prefill    bool // an assistant's text at the end is the beginning of the answer
+	Model         string
+	Stream        bool
+	MaxTokens     []byte
+	TopK          []byte
+	Stop          []Text
+	Tools         []Tool
+	ToolChoice    string // "auto", "none" or "required"
+	ForcedTool    string // the one tool that must be called; it overrides ToolChoice
+	ParallelCalls *bool
+	Format        Format
+	Thinking      *bool
+	Effort        string
+	Prefill       bool // an assistant's text at the end is the beginning of the answer
 
 	target            Target
 	size              int
@@ -38,7 +38,7 @@ type Tool struct {
 	Name        string
 	Description Text
 	Parameters  []byte // a JSON schema; nil takes no arguments
-	Strict      bool
+	Strict      *bool
 }
 
 // A Format constrains the answer. The zero value does not.
@@ -47,7 +47,7 @@ type Format struct {
 	Name        string // "" gets a name made up
 	Description Text
 	Schema      []byte
-	Strict      bool
+	Strict      *bool
 }
 
 // NewChat begins a chat request with the fields that every API spells alike.
@@ -57,7 +57,7 @@ func NewChat(request Value, t Target) *Chat {
 	return &Chat{
 		conversation:   conversation{template: templateOf(t), caller: map[string]int{}},
 		Model:          request.Get("model").Decoded(),
-		Stream:         request.Get("stream").Bool(false),
+		Stream:         request.Get("stream").IsTrue(),
 		target:         t,
 		size:           len(request.Raw()),
 		temperature:    request.Get("temperature").Number(),
@@ -137,15 +137,15 @@ func (c *Chat) prompt() (dst []byte, imageBytes int) {
 	if c.Model != "" {
 		dst = jsonx.AppendString(Key(dst, "model"), c.Model)
 	}
-	w := messageWriter{reasoningKeys: []string{"reasoning_content"}}
-	if c.target.Server == config.ServerVLLM { // versions differ in which one they hand to the template
-		w.reasoningKeys = append(w.reasoningKeys, "reasoning")
-	}
+	var w messageWriter
 	c.flushImages()
 	dst = append(w.appendAll(append(Key(dst, "messages"), '['), c.messages), ']')
 	if len(c.Tools) > 0 {
 		dst = append(Key(dst, "tools"), '[')
 		for _, t := range c.Tools {
+			if c.target.Server == config.ServerTRTLLM && t.Strict != nil && !*t.Strict {
+				t.Strict = nil // it refuses keys that it does not know, and Codex sends this one with every tool
+			}
 			dst = t.append(Comma(dst))
 		}
 		dst = append(dst, ']')
@@ -174,10 +174,7 @@ func (c *Chat) appendToolChoice(dst []byte) []byte {
 	case c.ToolChoice != "":
 		dst = jsonx.AppendString(Key(dst, "tool_choice"), c.ToolChoice)
 	}
-	if c.SingleCall {
-		dst = append(dst, `,"parallel_tool_calls":false`...)
-	}
-	return dst
+	return appendBool(dst, "parallel_tool_calls", c.ParallelCalls)
 }
 
 func (t Tool) append(dst []byte) []byte {
@@ -209,10 +206,14 @@ func (t Tool) appendDefinition(dst []byte, schemaKey string) []byte {
 		dst = AppendText(Key(dst, "description"), t.Description)
 	}
 	dst = appendMember(dst, schemaKey, t.Parameters)
-	if t.Strict {
-		dst = append(dst, `,"strict":true`...)
+	return append(appendBool(dst, "strict", t.Strict), '}')
+}
+
+func appendBool(dst []byte, key string, value *bool) []byte {
+	if value == nil {
+		return dst
 	}
-	return append(dst, '}')
+	return strconv.AppendBool(Key(dst, key), *value)
 }
 
 func appendMember(dst []byte, key string, value []byte) []byte {

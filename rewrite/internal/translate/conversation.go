@@ -59,7 +59,7 @@ func (c *conversation) System(parts []Part) {
 	case !slices.ContainsFunc(parts, func(p Part) bool { return !p.isEmpty() }):
 	case len(c.messages) == 1 && c.messages[0].role == system:
 		c.messages[0].parts = append(c.messages[0].parts, parts...)
-	case len(c.messages) == 0 || c.template.lateSystem:
+	case len(c.messages) == 0 || !c.template.leadingSystemOnly:
 		c.flushImages()
 		c.messages = append(c.messages, message{role: system, parts: parts})
 	default:
@@ -146,8 +146,7 @@ func (c *conversation) flushImages() {
 
 // A messageWriter writes chat messages.
 type messageWriter struct {
-	reasoningKeys []string
-	imageBytes    int // written so far
+	imageBytes int // written so far
 }
 
 func (w *messageWriter) appendAll(dst []byte, messages []message) []byte {
@@ -172,9 +171,7 @@ func (w *messageWriter) appendOne(dst []byte, m *message) []byte {
 		dst = appendJoined(dst, m.parts, `\n\n`)
 	}
 	if m.reasoning != nil {
-		for _, key := range w.reasoningKeys {
-			dst = appendJoined(Key(dst, key), m.reasoning, "")
-		}
+		dst = appendJoined(Key(dst, "reasoning_content"), m.reasoning, "")
 	}
 	if m.calls != nil {
 		dst = append(Key(dst, "tool_calls"), '[')

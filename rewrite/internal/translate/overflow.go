@@ -1,8 +1,11 @@
 package translate
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/toolmend/toolmend/rewrite/internal/event"
 )
@@ -15,6 +18,7 @@ var (
 		`(?: is| of| only)* \(?(\d+)`)
 	promptWords = regexp.MustCompile(`(?i)(\d+) (?:input tokens|(?:tokens )?in the messages|tokens from the input)|` +
 		`(?:(?:prompt|input|request) \(?length|input|request|prompt_len\W?|resulted in) \(?(\d+)`)
+	totalWords  = regexp.MustCompile(`(?i)you requested (?:a total of )?(\d+) tokens`)
 	outputWords = regexp.MustCompile(`(?i)(\d+) (?:output tokens|in the completion|tokens for the completion)|too large: (\d+)`)
 )
 
@@ -29,7 +33,12 @@ func AsOverflow(e *event.Error) (Overflow, bool) {
 	if e.Code != "context_length_exceeded" && e.Type != "exceed_context_size_error" && !overflowWords.MatchString(e.Message) {
 		return Overflow{}, false
 	}
-	return Overflow{count(promptWords, e.Message), count(outputWords, e.Message), count(limitWords, e.Message)}, true
+	member := func(key string) int { return int(gjson.GetBytes(e.Object, key).Int()) } // llama.cpp's
+	return Overflow{
+		Prompt: cmp.Or(member("n_prompt_tokens"), count(promptWords, e.Message), count(totalWords, e.Message)),
+		Output: count(outputWords, e.Message),
+		Limit:  cmp.Or(member("n_ctx"), count(limitWords, e.Message)),
+	}, true
 }
 
 // count returns the number that the first match captures.

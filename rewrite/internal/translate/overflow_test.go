@@ -15,6 +15,7 @@ func TestOverflowInEachServersWords(t *testing.T) {
 		"This model's maximum context length is 4096 tokens. However, you requested 96 output tokens and your prompt contains at least 4001 input tokens":     {4001, 96, 4096},
 		"'max_tokens' or 'max_completion_tokens' is too large: 4000. This model's maximum context length is 4096 tokens and your request has 99 input tokens": {99, 4000, 4096},
 		"The decoder prompt (length 5000) is longer than the maximum model length of 4096.":                                                                   {5000, 0, 4096},
+		"This model's maximum context length is 4096 tokens. However, you requested 5000 tokens.":                                                             {5000, 0, 4096},
 		// SGLang
 		"The input (5000 tokens) is longer than the model's context length (4096 tokens).":                                                                                      {5000, 0, 4096},
 		"Input length (5000 tokens) exceeds the maximum allowed length (4096 tokens).":                                                                                          {5000, 0, 4096},
@@ -30,6 +31,10 @@ func TestOverflowInEachServersWords(t *testing.T) {
 		if got, ok := AsOverflow(&event.Error{Message: message}); !ok || got != want {
 			t.Errorf("%s: got %+v, %v, want %+v", message, got, ok, want)
 		}
+	}
+	counted := &event.Error{Type: "exceed_context_size_error", Object: []byte(`{"n_prompt_tokens":5000,"n_ctx":4096}`)}
+	if got, _ := AsOverflow(counted); got != (Overflow{Prompt: 5000, Limit: 4096}) {
+		t.Errorf("llama.cpp's members: got %+v", got)
 	}
 	for _, message := range []string{"max_tokens must be at least 1", "context canceled", "the request is larger than 64 MiB"} {
 		if _, ok := AsOverflow(&event.Error{Message: message}); ok {

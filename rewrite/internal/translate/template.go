@@ -10,11 +10,11 @@ import (
 	"github.com/toolmend/toolmend/config"
 )
 
-// A template is what a family's chat template accepts. The zero value is safe for nearly all.
+// A template is what a family's chat template does not accept. The zero value stands for one with no known limits.
 type template struct {
-	// lateSystem says that a system message is rendered where it stands. Other templates refuse one that is
-	// not the first, drop it, or move it to the front.
-	lateSystem bool
+	// leadingSystemOnly says that a later system message is refused, dropped, moved to the front, or left
+	// without a generation prompt after it.
+	leadingSystemOnly bool
 	// alternates says that two user messages in a row are refused.
 	alternates bool
 	// switchless lists parts of the names of models whose template lacks the family's thinking switch.
@@ -22,13 +22,19 @@ type template struct {
 }
 
 var templates = map[string]template{
-	"qwen3":       {lateSystem: true, switchless: []string{"instruct", "thinking", "qwen2", "qwq", "hermes"}},
-	"qwen3_coder": {switchless: []string{"coder"}},
-	"glm45":       {lateSystem: true},
-	"glm47":       {lateSystem: true, switchless: []string{"glm-5.3"}},
-	"kimi_k2":     {lateSystem: true, switchless: []string{"instruct", "thinking"}},
-	"llama3_json": {lateSystem: true},
-	"mistral":     {alternates: true},
+	"deepseek_v3":  {leadingSystemOnly: true},
+	"deepseek_v31": {leadingSystemOnly: true},
+	"deepseek_v32": {leadingSystemOnly: true},
+	"deepseek_v4":  {leadingSystemOnly: true},
+	"deepseek_v41": {leadingSystemOnly: true},
+	"minimax_m2":   {leadingSystemOnly: true},
+	"minimax_m3":   {leadingSystemOnly: true},
+	"gpt_oss":      {leadingSystemOnly: true},
+	"qwen3":        {switchless: []string{"instruct", "thinking", "qwen2", "qwq", "hermes"}},
+	"qwen3_coder":  {leadingSystemOnly: true, switchless: []string{"coder"}},
+	"glm47":        {switchless: []string{"glm-5.3"}},
+	"kimi_k2":      {switchless: []string{"instruct", "thinking"}},
+	"mistral":      {leadingSystemOnly: true, alternates: true},
 }
 
 func templateOf(t Target) template {
@@ -71,7 +77,7 @@ func (c *Chat) thinkingSwitch() (key, value string) {
 		return "", ""
 	case t.Family != nil:
 		return t.Family.ThinkingSwitch(*c.Thinking)
-	case t.Server == config.ServerVLLM, t.Server == config.ServerSGLang, t.Server == config.ServerLlamaCpp:
+	case t.Server != config.ServerTRTLLM:
 		return "enable_thinking", strconv.FormatBool(*c.Thinking)
 	}
 	return "", ""

@@ -32,6 +32,7 @@ func TestThinkingSwitch(t *testing.T) {
 		{vllm, "qwen3", "", `"thinking":null`, ``},
 		{vllm, "minimax_m2", "", off, ``},
 		{vllm, "", "", off, `{"enable_thinking":false}`},
+		{config.ServerGeneric, "", "", on, `{"enable_thinking":true}`},
 		{trt, "", "", off, ``},
 		{trt, "qwen3_coder", "Qwen/Qwen3-Coder-30B-A3B-Instruct", on, ``},
 		{trt, "qwen3_coder", "Qwen/Qwen3.5-27B", on, `{"enable_thinking":true}`},
@@ -48,10 +49,10 @@ func TestThinkingSwitch(t *testing.T) {
 	}
 }
 
-func TestEffortWorksTheSwitch(t *testing.T) {
+func TestOnlyNoEffortWorksTheSwitch(t *testing.T) {
 	for effort, want := range map[string]string{
 		"none":  `"chat_template_kwargs":{"enable_thinking":false}`,
-		"xhigh": `"chat_template_kwargs":{"enable_thinking":true},"reasoning_effort":"high"`,
+		"xhigh": `"reasoning_effort":"high"`,
 	} {
 		responsesAPI.WantChat(t, `{"input":"Hi","reasoning":{"effort":"`+effort+`"}}`, target(t, config.ServerSGLang, "glm47", ""),
 			`{"messages":[{"role":"user","content":"Hi"}],`+want+`,"stream":false}`)
@@ -61,6 +62,7 @@ func TestEffortWorksTheSwitch(t *testing.T) {
 func TestLateSystemMessageKeepsItsPlace(t *testing.T) {
 	const turns = `[{"role":"user","content":"A"},{"role":"system","content":"B"},{"role":"assistant","content":"C"}]`
 	for family, want := range map[string]string{
+		"":            turns,
 		"glm47":       turns,
 		"qwen3_coder": `[{"role":"user","content":"A"},{"role":"user","content":"B"},{"role":"assistant","content":"C"}]`,
 		"mistral":     `[{"role":"user","content":"A\n\nB"},{"role":"assistant","content":"C"}]`,

@@ -206,12 +206,18 @@ func (v Value) Object() []byte { return v.typed("{", "an object") }
 // Number returns a number's JSON.
 func (v Value) Number() []byte { return v.typed("-0123456789", "a number") }
 
-// Bool returns a boolean, or the given default if it is absent.
-func (v Value) Bool(absent bool) bool {
+// Bool returns a boolean, or nil if it is absent.
+func (v Value) Bool() *bool {
 	if raw := v.typed("tf", "true or false"); raw != nil {
-		return raw[0] == 't'
+		return new(raw[0] == 't')
 	}
-	return absent
+	return nil
+}
+
+// IsTrue is Bool for a boolean that is false by default.
+func (v Value) IsTrue() bool {
+	b := v.Bool()
+	return b != nil && *b
 }
 
 // Text returns a string undecoded.
