@@ -30,6 +30,7 @@ type progress struct {
 	phase    phase
 	envelope envelope
 	cause    string // why the call is broken
+	oneWord  bool   // the header is only a word after the wrapper, which prose can look like
 }
 
 type phase uint8
@@ -119,6 +120,7 @@ func readHeader(p *Parser) bool {
 	case t.role == innerHeader && c.gap == ' ' && !c.list && c.marking == full:
 		c.marking = unwrapped // as in "between <tool_call> and </tool_call>"
 	}
+	c.oneWord = t.role == innerHeader && !c.list
 	p.take(t.size)
 	return p.takeHeader(t)
 }
@@ -167,20 +169,27 @@ func readBody(p *Parser) bool {
 		c.literal.reset(p.family.dialect, 0, true)
 		return p.next(readLiteral)
 	}
-	if rest[0] == '{' || rest[0] == '"' {
+	// As in "wrap it in <tool_call>name</tool_call>": only the format's own markers of arguments make that a call.
+	mention := c.oneWord && c.tool == nil && p.code.spaced
+	if (rest[0] == '{' || rest[0] == '"') && !mention {
 		return p.next(readJSONStart)
 	}
-	switch t := p.callToken(bodyOpen | bodyClose | argument | keyless | closers | endOfTurn); {
+	roles := bodyOpen | bodyClose | argument | keyless | closers
+	if c.takesNothing() {
+		roles |= followsValue
+	}
+	switch t := p.callToken(roles); {
 	case t.role == partial:
 		return p.starve("it has no arguments")
 	case t.role&(bodyOpen|bodyClose) != 0:
 		p.take(t.size)
+		c.oneWord = false
 		return true
 	case t.role&(argument|keyless) != 0:
 		c.levels = append(c.levels[:0], level{node: c.parameters(), closer: '}'})
 		c.out = append(c.out, '{')
 		return p.next(p.family.arguments)
-	case t.role&closers != 0 && p.family.literalOpeners != "(", t.role == endOfTurn && c.takesNothing():
+	case t.role&closers != 0 && !mention && !p.family.needsParentheses(), t.role != 0 && c.takesNothing():
 		return p.endEmpty()
 	}
 	return p.reject()
@@ -254,7 +263,7 @@ func (p *Parser) endCall() bool {
 		p.called, p.opening, p.code = true, p.opening && c.marking == bare, code{}
 		p.sendLate()
 	} else {
-		p.trial.found, p.code.midLine = true, true
+		p.trial.found, p.code.midLine, p.code.spaced = true, true, false
 	}
 	if c.envelope.open {
 		return p.next(readMember)
@@ -304,7 +313,7 @@ func readAfterCall(p *Parser) bool {
 
 func readAfterSeparator(p *Parser) bool {
 	rest := p.skipBlanks()
-	switch t := p.callToken(closers | endOfTurn); {
+	switch t := p.callToken(section | closers | endOfTurn); {
 	case t.role == partial && p.end == notEnded:
 		return false
 	case t.role != 0 || len(rest) == 0 || rest[0] == ']' && p.call.list:

@@ -9,12 +9,20 @@ type code struct {
 	fenceByte   byte
 	midLine     bool // the line has had text before the run
 	firstLine   bool // the fence opened on this line
+	inSentence  bool // the fence's run came after a word: if words follow too, it ends with its line like a span
+	spaced      bool // the text ends with a space
 	spilled     bool // the last line ended with a tag inside a span, so the next tag belongs to the quote
 }
 
 const minFence = 3
 
-var mattersToCode = setOf("`~\n \t\r")
+var (
+	mattersToCode = setOf("`~\n \t\r")
+	followsWord   = setOf(" .,;:)")
+)
+
+// open reports whether the text ends inside a span or a fence.
+func (k *code) open() bool { return k.span > 0 || k.fence > 0 }
 
 func (k *code) read(text []byte) {
 	for _, c := range text {
@@ -24,6 +32,9 @@ func (k *code) read(text []byte) {
 			k.last, k.midLine, k.spilled = c, true, false
 		}
 	}
+	if len(text) > 0 {
+		k.spaced = text[len(text)-1] == ' '
+	}
 }
 
 func (k *code) step(c byte) {
@@ -32,8 +43,11 @@ func (k *code) step(c byte) {
 	}
 	switch {
 	case c == '\n':
+		if k.inSentence && k.last != '`' {
+			k.fence = 0
+		}
 		k.spilled = k.span > 0 && k.last == '>'
-		k.span, k.midLine, k.firstLine = 0, false, false
+		k.span, k.midLine, k.firstLine, k.inSentence = 0, false, false, false
 	case c == ' ' || c == '\t' || c == '\r':
 	case c == '`' || c == '~' && !k.midLine:
 		k.run, k.last = min(k.run, 254)+1, c
@@ -58,6 +72,7 @@ func (k *code) settle(next byte) {
 		}
 	case k.run >= minFence:
 		k.fence, k.fenceByte, k.firstLine = k.run, k.last, true
+		k.inSentence = k.midLine && followsWord[next]
 	case k.last == '`':
 		k.span = k.run
 	}

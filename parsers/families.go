@@ -8,6 +8,7 @@ var (
 
 	deepSeekSwitch = boolean("thinking", "enable_thinking")
 	bareJSON       = spelling{unmarked: {`^{`, `^[ {`}}
+	bareGLM        = spelling{unmarkedName: {"^% <arg_key>"}}
 )
 
 // distilled names models that have one family's name and, depending on their template, another's format.
@@ -20,6 +21,7 @@ var families = compileAll([]*Family{
 		patterns: []string{"deepseek-v4.1", "deepseek-v41"},
 		grammar:  dsmlCalls,
 		frame:    deepSeekFrame,
+		enders:   []string{"<｜DSML｜ calls>"},
 		thinking: thinking{toggle: deepSeekSwitch, start: offByDefault, byServer: map[string]start{"vllm": onByDefault}},
 	},
 	{
@@ -27,6 +29,7 @@ var families = compileAll([]*Family{
 		patterns: []string{"deepseek-v4"},
 		grammar:  dsmlCalls,
 		frame:    deepSeekFrame,
+		enders:   []string{"<｜DSML｜tool_calls>"},
 		thinking: thinking{toggle: deepSeekSwitch, start: offByDefault, byServer: map[string]start{"vllm": offByDefault}},
 	},
 	{
@@ -81,6 +84,7 @@ var families = compileAll([]*Family{
 		patterns: []string{"glm-4.5", "glm-4.6"},
 		grammar:  glmCalls,
 		frame:    glmFrame,
+		opening:  bareGLM,
 		enders:   []string{"<tool_call>"},
 		thinking: thinking{toggle: boolean("enable_thinking")},
 	},
@@ -90,6 +94,7 @@ var families = compileAll([]*Family{
 		patterns: []string{"glm-4.7", "glm-5"},
 		grammar:  glmCalls,
 		frame:    glmFrame,
+		opening:  bareGLM,
 		enders:   []string{"<tool_call>"},
 		thinking: thinking{toggle: boolean("enable_thinking"), start: onByDefault, byModel: []modelStart{{"glm-5.3", alwaysOpen}}},
 	},
@@ -99,7 +104,7 @@ var families = compileAll([]*Family{
 		patterns: []string{"laguna"},
 		grammar:  glmCalls,
 		frame:    thinkTags.with(spelling{endOfTurn: {"</assistant>", "〈|EOS|〉"}}),
-		opening:  bareJSON,
+		opening:  bareJSON.with(bareGLM),
 		thinking: thinking{toggle: boolean("enable_thinking"), start: offByDefault, byModel: []modelStart{{"laguna-s", onByDefault}}},
 	},
 	{
@@ -200,6 +205,7 @@ var families = compileAll([]*Family{
 		patterns: []string{"mistral", "mixtral", "ministral", "magistral", "devstral", "codestral"},
 		grammar:  mistralCalls,
 		frame:    spelling{thinkOpen: {"[THINK]"}, thinkClose: {"[/THINK]"}, endOfTurn: {"</s>"}},
+		opening:  spelling{unmarkedName: {"^%[ARGS]", "^%[CALL_ID]"}},
 		newID:    mistralID,
 	},
 	{

@@ -17,8 +17,8 @@ type Family struct {
 	frame    spelling // reasoning markers, other framing and end-of-turn tokens
 	opening  spelling // markers that count only at the start of the answer
 	thinking thinking
-	enders   []string
-	newID    func(name string, n int) string
+	enders   []string                        // see ReasoningEnders
+	newID    func(name string, n int) string // see CallID
 
 	// The compiled markers, by where they are looked for.
 	inText, atOpening, inCall, inValue *table
@@ -44,6 +44,9 @@ type grammar struct {
 	rename func(*call, *schema.Tools) // takes apart a header's name that holds more than the tool's
 }
 
+// needsParentheses reports whether calls are Python, where a name alone is no call.
+func (g *grammar) needsParentheses() bool { return g.literalOpeners == "(" }
+
 func (g *grammar) unescaped(name []byte) []byte {
 	if g.entities == nil || !slices.Contains(name, '&') {
 		return name
@@ -66,10 +69,10 @@ func compileAll(families []*Family) []*Family {
 		all := f.markers.with(f.frame)
 		leftover := valueClose
 		if f.literalOpeners != "" {
-			leftover = 0 // a quote is not a closer
+			leftover = 0 // there it is a quote, which is not dropped after a call
 		}
 		f.inText = newTable(all, section, header, sectionClose, callClose, leftover, toReasoning, thinkOpen, thinkClose, toText, message, endOfTurn)
-		f.atOpening = newTable(f.opening, thinkOpen, section, toReasoning, toText, message, unmarked)
+		f.atOpening = newTable(f.opening, thinkOpen, section, toReasoning, toText, message, unmarked, unmarkedName)
 		f.inCall = newTable(all, section, header, sectionClose, callClose, valueClose, bodyOpen, bodyClose,
 			thinkClose, toText, endOfTurn, argument, keyless, valueNext, innerHeader)
 		f.inValue = newTable(f.valueEnds(), valueClose, bracketClose, sectionClose, callClose, section, argument)
@@ -138,7 +141,8 @@ func (f *Family) Aliases() []string { return slices.Clone(f.aliases) }
 // Patterns lists the parts of a model's name by which Detect knows the family.
 func (f *Family) Patterns() []string { return slices.Clone(f.patterns) }
 
-// ReasoningEnders lists the call openers, each a single token, that end reasoning in a server's own parser.
+// ReasoningEnders lists the call openers that end reasoning in a server's own parser. One may be several tokens:
+// vLLM's bad_words then blocks the last, which is enough.
 func (f *Family) ReasoningEnders() []string { return slices.Clone(f.enders) }
 
 // CallID makes a new id in the form that the family needs back in its history. n counts the conversation's

@@ -128,9 +128,13 @@ func TestCallID(t *testing.T) {
 }
 
 func TestReasoningEndersOpenCalls(t *testing.T) {
+	implicitEnd := []string{"deepseek_v4", "deepseek_v41", "qwen3", "qwen3_coder", "glm45", "glm47", "kimi_k2", "gemma4", "inkling"}
 	for _, f := range Families() {
+		if enders := f.ReasoningEnders(); len(enders) > 0 != slices.Contains(implicitEnd, f.ID()) {
+			t.Errorf("%s has the enders %q", f.ID(), enders)
+		}
 		for _, ender := range f.ReasoningEnders() {
-			if !slices.Contains(f.markers[section], ender) {
+			if found := f.inText.match([]byte(ender), section, true); found.size != len(ender) {
 				t.Errorf("%s: %q is not a wrapper", f.ID(), ender)
 			}
 		}

@@ -109,21 +109,23 @@ var glmCalls = grammar{
 //	<|tool_calls_section_begin|><|tool_call_begin|>functions.tide_table:0<|tool_call_argument_begin|>{"days": 3}<|tool_call_end|><|tool_calls_section_end|>
 var kimiCalls = grammar{
 	markers: spelling{
-		section:      {"<|tool_calls_section_begin|>"},
+		section:      {"<|tool_calls_section_begin|>", "<|tool_call_section_begin|>"},
 		header:       {"<|tool_call_begin|> %"},
 		bodyOpen:     {"<|tool_call_argument_begin|>"},
 		callClose:    {"<|tool_call_end|>"},
-		sectionClose: {"<|tool_calls_section_end|>"},
+		sectionClose: {"<|tool_calls_section_end|>", "<|tool_call_section_end|>"},
 	},
 	rename: splitKimiID,
 }
 
-func splitKimiID(c *call, _ *schema.Tools) {
+func splitKimiID(c *call, tools *schema.Tools) {
 	name := strings.TrimPrefix(c.Name, "functions.")
 	if stem := strings.TrimRight(name, "0123456789"); stem != name && strings.HasSuffix(stem, ":") {
 		c.ID, name = c.Name, stem[:len(stem)-1]
 	}
-	c.Name = name
+	if c.Name = name; c.tool == nil {
+		c.tool = tools.Find(name)
+	}
 }
 
 func kimiID(name string, n int) string { return "functions." + name + ":" + strconv.Itoa(n) }
@@ -164,7 +166,8 @@ func xtmlClosers(tags ...string) (patterns []string) {
 var gemmaCalls = grammar{
 	markers: spelling{
 		section:      {"<|tool_call>"},
-		innerHeader:  {"call : %"},
+		innerHeader:  {"call : % (^ {", "call : %"},
+		bodyClose:    {")^ <tool_call|>"},
 		valueClose:   {gemmaQuote},
 		valueNext:    {",", ":", "=", "}", "]", ")"},
 		bracketClose: {"} <tool_call|>", ") <tool_call|>", "] } <tool_call|>", "} } <tool_call|>", "} ] } <tool_call|>", "<tool_call|>"},

@@ -11,10 +11,12 @@ func (p *Parser) classify(t token) token {
 		return t
 	}
 	words := strings.FieldsFunc(string(p.rest()[:t.size]), func(r rune) bool { return strings.ContainsRune(" \t\r\n<|>", r) })
-	t.role = 0
+	if t.role = 0; p.fresh {
+		t.role = toText // where a message has to begin, also a channel that Harmony does not know
+	}
 	for _, word := range words {
 		name, addressed := strings.CutPrefix(word, "to=")
-		function, isFunction := strings.CutPrefix(word, harmonyRecipient)
+		_, function, isFunction := strings.Cut(word, harmonyRecipient)
 		switch {
 		case isFunction:
 			return token{role: header, size: t.size, name: []byte(function)}

@@ -15,6 +15,7 @@ const (
 	header                        // names a call, and may also stand without the wrapper
 	innerHeader                   // names a call, but only inside the wrapper
 	unmarked                      // where a call without markers may begin the answer
+	unmarkedName                  // the same, for one that begins with the tool's name
 	bodyOpen                      // stands before a call's JSON
 	bodyClose                     // stands after a call's JSON
 	argument                      // gives a key and opens its raw value

@@ -5,9 +5,9 @@
 // its results never depend on where the input was cut. Markup stays in the input until it is certain, so that
 // markup which turns out to be text is simply read again.
 //
-// Read text.go for what lies between calls, call.go for a call's header, ending.go for calls that end early, and
-// trial.go for calls that may be quoted or rehearsed. Arguments are read by json.go and envelope.go, tags.go and
-// nested.go (both over value.go and typing.go), and literal.go.
+// Read text.go for what lies between calls and framing.go for the markers around reasoning and the turn; call.go for a
+// call's header and ending.go for calls that end early; code.go and trial.go for calls that may be quoted or rehearsed.
+// Arguments are read by json.go and envelope.go, tags.go and nested.go (both over value.go and typing.go), and literal.go.
 package parsers
 
 import (

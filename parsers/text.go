@@ -64,7 +64,7 @@ func (p *Parser) listening() role {
 	switch {
 	case p.called && p.fresh:
 		roles |= closers | valueClose
-	case p.called && p.wrapped && p.code.span == 0 && p.code.fence == 0:
+	case p.called && p.wrapped && !p.code.open():
 		roles |= sectionClose
 	}
 	return roles
@@ -72,7 +72,7 @@ func (p *Parser) listening() role {
 
 // secondCloser reports whether a reasoning closer here could be one that GLM repeats before its first call.
 func (p *Parser) secondCloser() bool {
-	return !p.reasoning && (p.marked || p.served) && !p.called && p.opts.Scope != NoCalls && p.code.span == 0 && p.code.fence == 0
+	return !p.reasoning && (p.marked || p.served) && !p.called && p.opts.Scope != NoCalls && !p.code.open()
 }
 
 // readMarker acts on the marker at pos, or moves past one byte if there is none.
@@ -112,9 +112,16 @@ func (p *Parser) isCutMarker(roles role) bool {
 	if markers.match(rest, roles, false).role != partial {
 		return false
 	}
-	return bytes.Contains(rest, []byte(deepSeekBar)) ||
-		p.called && p.fresh && markers.match(rest, closers|toText, false).role == partial ||
-		p.marked && p.fresh && len(rest) > 1 && markers.match(rest, message, false).role == partial
+	switch {
+	case bytes.Contains(rest, []byte(deepSeekBar)):
+		return true
+	case p.called && p.fresh && markers.match(rest, closers|toText, false).role == partial:
+		return true // a call's last closers
+	case p.marked && p.fresh && len(rest) > 1 && markers.match(rest, message, false).role == partial:
+		return true // the next message's header
+	}
+	// Whole framing that a name or a separator would have followed.
+	return !p.answer && !p.code.open() && markers.match(rest, toText, true).role != 0
 }
 
 // openingToken reads what has a meaning only at the start of the answer.
@@ -135,6 +142,9 @@ func (p *Parser) openingToken() token {
 	}
 	if !p.reasoning && scope >= AllCalls {
 		roles |= unmarked | section | framing
+		if p.beginsToolName(rest) {
+			roles |= unmarkedName
+		}
 	}
 	if !p.reasoning && scope == LeakedCalls {
 		roles |= section | message
@@ -143,19 +153,27 @@ func (p *Parser) openingToken() token {
 	if scope == LeakedCalls && t.role != 0 && !p.mayLeak(rest) {
 		return token{}
 	}
+	if t.role == unmarkedName {
+		t.role = unmarked
+	}
 	return p.classify(t)
 }
 
 // mayLeak reports whether content that a server has parsed begins like the header of a call to a declared tool.
 func (p *Parser) mayLeak(rest []byte) bool {
-	n := 0
-	for n < len(rest) && !endsWord[rest[n]] {
-		n++
-	}
 	if p.family.atOpening.match(rest, section, false).role == 0 {
 		return literalSize(rest, harmonyRecipient) != mismatch
 	}
-	return p.opts.Tools.HasPrefix(string(rest[:n]))
+	return p.beginsToolName(rest)
+}
+
+// beginsToolName reports whether the first word of text, as far as it has come, begins a declared tool's name.
+func (p *Parser) beginsToolName(text []byte) bool {
+	n := 0
+	for n < min(len(text), maxCapture) && !endsWord[text[n]] {
+		n++
+	}
+	return p.opts.Tools.HasPrefix(string(text[:n]))
 }
 
 func (p *Parser) takeMarker(t token, roles role) bool {
@@ -180,81 +198,6 @@ func (p *Parser) takeAsText(t token) bool {
 	p.pos += t.size
 	p.emit()
 	return true
-}
-
-// takeFraming acts on a marker that opens or closes reasoning.
-func (p *Parser) takeFraming(t token) bool {
-	after := p.rest()[t.size:]
-	verdict := confirmed
-	switch {
-	case p.code.span > 0:
-		verdict = p.unquoted(after)
-	case p.code.fence > 0 && !p.reasoning && !p.trial.passed:
-		p.beginTrial(fenced)
-		p.trial.found = true
-		return p.next(readFenced)
-	case t.role == thinkClose && !p.reasoning && !p.fresh:
-		verdict = p.opensCall(after)
-	}
-	switch {
-	case verdict == needMore && p.end == notEnded:
-		return false
-	case verdict == mismatch:
-		return p.takeAsText(t)
-	}
-	p.pos += t.size
-	p.drop()
-	p.enter(t.role&(thinkOpen|toReasoning) != 0 || t.role == thinkClose && p.split)
-	return true
-}
-
-// unquoted returns mismatch if the open span closes around a marker, given what follows the marker. A stray
-// backtick must not hide the end of the reasoning, so there the span has to hold the marker alone.
-func (p *Parser) unquoted(after []byte) int {
-	reach := maxCapture
-	if p.reasoning {
-		if p.code.last != '`' {
-			return confirmed
-		}
-		reach = 1
-	}
-	i := bytes.IndexAny(after[:min(len(after), reach)], "`\n")
-	switch {
-	case i < 0 && len(after) < reach:
-		return needMore
-	case i >= 0 && after[i] == '`':
-		return mismatch
-	}
-	return confirmed
-}
-
-// opensCall returns mismatch unless a wrapper follows.
-func (p *Parser) opensCall(after []byte) int {
-	switch p.family.inText.match(after[gap(after):], section, p.end != notEnded).role {
-	case partial:
-		return needMore
-	case 0:
-		return mismatch
-	}
-	return confirmed
-}
-
-// readLastTokens follows an end-of-turn token, which is text if the turn goes on.
-func readLastTokens(p *Parser) bool {
-	rest := p.skipBlanks()
-	t := p.family.inText.match(rest, endOfTurn|toText, p.end != notEnded)
-	switch {
-	case t.role == partial:
-		return false
-	case t.role != 0:
-		p.pos += t.size
-		return true
-	case len(rest) == 0 && (p.end == stopped || p.end == cutOff):
-		p.drop()
-	default:
-		p.emit()
-	}
-	return p.next(readText)
 }
 
 // enter begins a stretch of reasoning or of text.
