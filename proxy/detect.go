@@ -121,6 +121,8 @@ func (u *upstream) forget() {
 
 // detect returns the upstream's models, and asks for them if need be, with the client's headers for credentials.
 // One probe runs at a time. Those who waited for it share its result, unless it failed for its credentials.
+// After a failure the last listing serves for this request: a cut answer is not always a restart, and a restart
+// seldom brings another server.
 func (u *upstream) detect(client *fasthttp.RequestHeader) *listing {
 	u.checkPool()
 	arrived := time.Now()
@@ -131,7 +133,10 @@ func (u *upstream) detect(client *fasthttp.RequestHeader) *listing {
 	}
 	u.mu.Unlock()
 	if listed == nil {
-		return u.probe(u.modelsRequest(client), arrived)
+		u.probe(u.modelsRequest(client), arrived)
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		return u.lastListing
 	}
 	if old {
 		go func(request *fasthttp.Request) {
@@ -152,20 +157,20 @@ func (u *upstream) modelsRequest(client *fasthttp.RequestHeader) *fasthttp.Reque
 	return request
 }
 
-func (u *upstream) probe(request *fasthttp.Request, arrived time.Time) *listing {
+func (u *upstream) probe(request *fasthttp.Request, arrived time.Time) {
 	defer fasthttp.ReleaseRequest(request)
 	deadline := arrived.Add(probeTimeout)
 	select {
 	case u.probing <- struct{}{}:
 		defer func() { <-u.probing }()
 	case <-time.After(time.Until(deadline)):
-		return nil
+		return
 	}
 	u.mu.Lock()
-	answered, last := u.probed.After(arrived), u.lastProbe
+	answered := u.probed.After(arrived)
 	u.mu.Unlock()
 	if answered {
-		return last
+		return
 	}
 	response := fasthttp.AcquireResponse()
 	defer fasthttp.ReleaseResponse(response)
@@ -175,17 +180,16 @@ func (u *upstream) probe(request *fasthttp.Request, arrived time.Time) *listing 
 	case err == nil && status == fasthttp.StatusOK:
 		found = readListing(response.Body())
 	case status == fasthttp.StatusUnauthorized || status == fasthttp.StatusForbidden:
-		return nil
+		return
 	}
 	u.note(found)
-	return found
 }
 
 // note takes the result of a probe, which is nil if it failed.
 func (u *upstream) note(found *listing) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.probed, u.lastProbe = time.Now(), found
+	u.probed, u.lastListing = time.Now(), cmp.Or(found, u.lastListing)
 	switch old := u.known.listing; {
 	case found == nil:
 	case old != nil && old.server == found.server && slices.Equal(old.models, found.models):

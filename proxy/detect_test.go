@@ -100,6 +100,22 @@ func TestRestartIsNoticedBeforeTheNextRequestIsShaped(t *testing.T) {
 	equal(t, "shape", column(requests, "stream")+" "+column(requests, "tool_choice"), "false -")
 }
 
+func TestFailedProbeAfterACutFallsBackOnTheLastListing(t *testing.T) {
+	var probes atomic.Int32
+	s := server("vllm", qwen, die, say(markup))
+	r := start(t, probed(s, &probes, func(w http.ResponseWriter, _ *http.Request) bool {
+		if probes.Load() > 1 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		return probes.Load() > 1
+	}), "MODE=reparse")
+	r.post(rewrite.Chat, chatStream).want(t, 502)
+	r.post(rewrite.Chat, chatStream).wantCall(t)
+	r.post(rewrite.Chat, chatStream).wantCall(t)
+	equal(t, "shape", column(s.got(t, 3), "skip_special_tokens"), "false false false")
+	equal(t, "probes", probes.Load(), 3)
+}
+
 func TestOldListingIsRenewedOffTheRequestsPath(t *testing.T) {
 	var replaced atomic.Bool
 	g := newGate()
@@ -168,7 +184,9 @@ func TestReloadLeavesOpenStreamsTheirSettings(t *testing.T) {
 	r := start(t, probed(server("vllm", qwen, inTurn(emit(role), g.wait, emit(text(markup), finish("stop")))), &probes, nil))
 	before := r.dial(rawPost(rewrite.Chat, chatStream)).open()
 	r.proxy.Reload(load(t, r.upstream.URL, "PARSER=none", "MAX_REQUESTS=1", "ROUTE_0_PATH=/new"), nil)
+	equal(t, "last reload", r.metric("config_last_reload_successful{}"), 1)
 	r.proxy.Reload(nil, errors.New("line 3 is bad"))
+	equal(t, "last reload", r.metric("config_last_reload_successful{}"), 0)
 	after := r.dial(rawPost(rewrite.Chat, chatStream)).open()
 	g.open()
 	before.rest().wantCall(t)

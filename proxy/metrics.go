@@ -17,6 +17,7 @@ type metrics struct {
 	requests, repairs, retries, failures, reloads *prometheus.CounterVec
 	open, streams                                 *prometheus.GaugeVec
 	hold                                          *prometheus.HistogramVec
+	reloaded                                      prometheus.Gauge
 }
 
 func newMetrics(version string, b *budget) *metrics {
@@ -44,6 +45,8 @@ func newMetrics(version string, b *budget) *metrics {
 			Buckets: []float64{0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 120},
 		}, []string{"route"}),
 	}
+	m.reloaded = gauge("toolmend_config_last_reload_successful", "0 while the settings file is bad, and otherwise 1.").WithLabelValues()
+	m.reloaded.Set(1)
 	m.reloads.WithLabelValues("ok")
 	m.reloads.WithLabelValues("error")
 	gauge("toolmend_build_info", "Always 1.", "version", "go_version").WithLabelValues(version, runtime.Version()).Set(1)

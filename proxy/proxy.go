@@ -90,11 +90,13 @@ func (p *Proxy) ServeAdmin(l net.Listener) error { return p.admin.Serve(patientL
 func (p *Proxy) Reload(cfg *config.Config, err error) {
 	if err != nil {
 		p.metrics.reloads.WithLabelValues("error").Inc()
+		p.metrics.reloaded.Set(0)
 		p.log.Error("the settings file is bad, so the old values stay", zap.Error(err))
 		return
 	}
 	p.setRoutes(cfg)
 	p.metrics.reloads.WithLabelValues("ok").Inc()
+	p.metrics.reloaded.Set(1)
 	p.log.Info("settings reloaded", zap.Int("routes", len(cfg.Routes)))
 	if names := cfg.NeedsRestart(p.cfg); len(names) > 0 {
 		p.log.Warn("some changed settings take effect only at the next start", zap.Strings("settings", names))

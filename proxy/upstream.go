@@ -21,19 +21,24 @@ type upstream struct {
 	// so only probes use that.
 	pool    *fasthttp.HostClient
 	probing chan struct{}
+	maxAge  time.Duration
 
-	mu        sync.Mutex
-	known     knowledge
-	bans      map[string]bool // by model
-	probed    time.Time
-	lastProbe *listing // its result, for those who waited for it
+	mu          sync.Mutex
+	known       knowledge
+	bans        map[string]bool // by model
+	probed      time.Time
+	lastListing *listing // forgotten or not
 }
 
-// idleUpstreamTimeout is below the 5 s after which all four servers close an idle connection.
-const idleUpstreamTimeout = 3 * time.Second
+const (
+	// idleUpstreamTimeout is below the 5 s after which all four servers close an idle connection.
+	idleUpstreamTimeout = 3 * time.Second
+	// maxConnAge ends the reuse of a connection, so that new replicas behind a Service get their share.
+	maxConnAge = time.Minute
+)
 
 func newUpstream(address config.Upstream, cfg *config.Config, log *zap.Logger) *upstream {
-	u := &upstream{address: address, log: log, probing: make(chan struct{}, 1), bans: map[string]bool{}}
+	u := &upstream{address: address, log: log, probing: make(chan struct{}, 1), maxAge: maxConnAge, bans: map[string]bool{}}
 	u.pool = &fasthttp.HostClient{
 		Addr: address.Host,
 		Dial: func(string) (net.Conn, error) { return u.dial(cfg.ConnectTimeout) },
@@ -95,7 +100,7 @@ func (u *upstream) borrow() (loan, error) {
 		_ = s.SetDeadline(time.Time{}) // on a closed connection the next call fails too
 		switch {
 		case used.IsZero():
-		case time.Since(used) > idleUpstreamTimeout:
+		case time.Since(used) > idleUpstreamTimeout, time.Since(pooled.CreatedTime()) > u.maxAge:
 			u.pool.CloseConn(pooled)
 			continue
 		case s.stale():

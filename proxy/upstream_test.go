@@ -77,6 +77,15 @@ func TestEveryKindOfUpstreamServesAndSurvivesStaleConnections(t *testing.T) {
 	}
 }
 
+func TestOldConnectionsAreNotReused(t *testing.T) {
+	r := start(t, echo)
+	r.proxy.routes.Load().fallback().upstream.maxAge = 0
+	for range 3 {
+		r.do("GET", "/", "").want(t, 200)
+	}
+	equal(t, "connections", r.upstream.conns.Load(), 3)
+}
+
 func TestCertificateForAnotherNameIsRefused(t *testing.T) {
 	u := serve(t, echo, (*httptest.Server).StartTLS)
 	r := startAt(t, strings.Replace(u.URL, "127.0.0.1", "localhost", 1))
