@@ -20,6 +20,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/internal/cores"
 	"github.com/toolmend/toolmend/internal/demo"
 	"github.com/toolmend/toolmend/internal/doctor"
 	"github.com/toolmend/toolmend/internal/replay"
@@ -117,6 +118,9 @@ func serve(ctx context.Context, cfg *config.Config, environ []string) error {
 	log, level := newLogger(cfg)
 	// Outside a container there is no limit to take, and GOMEMLIMIT wins where it is set.
 	_, _ = memlimit.Set(memlimit.WithRatio(0.9))
+	if os.Getenv("GOMAXPROCS") == "" {
+		go cores.Govern(ctx)
+	}
 	p, err := proxy.New(cfg, log, buildVersion())
 	if err != nil {
 		return err

@@ -17,10 +17,11 @@ type answer struct {
 	refusal      []byte
 	upgrading    bool
 
-	lastHeard time.Time
-	doneAt    time.Time // when the session ended, if the body has not
-	charged   int       // what the budget has been charged for held bytes
-	discard   []byte    // the output of a session that only observes
+	lastHeard  time.Time
+	doneAt     time.Time // when the session ended, if the body has not
+	untilCount int       // bytes of the upstream to go until the held ones are counted again
+	charged    int       // what the budget has been charged for held bytes
+	discard    []byte    // the output of a session that only observes
 }
 
 const (
@@ -113,7 +114,7 @@ func (x *exchange) tick(now time.Time) {
 // The client gets all that comes of it in one write.
 func (x *exchange) receive(p []byte) bool {
 	c, now := x.call, time.Now()
-	x.lastHeard = now
+	x.lastHeard, x.untilCount = now, x.untilCount-len(p)
 	if !c.answered {
 		if p = x.receiveHead(p); !c.answered {
 			return c.err == nil
@@ -198,6 +199,11 @@ func (x *exchange) account() {
 	if x.keeping && !x.needsBody() {
 		x.dropBody()
 	}
+	if x.untilCount > 0 {
+		return
+	}
+	const step = 2 << 10
+	x.untilCount = step
 	held := x.record.Size()
 	if x.session != nil {
 		held += x.session.Held()

@@ -188,7 +188,9 @@ func (s *Session) frame(dst []byte, f *chat.Frame, data []byte) []byte {
 	if s.head == nil && (len(f.Choices) > 0 || f.ID != nil && f.Model != nil) {
 		dst = s.start(dst, f)
 	}
-	s.noteShape(f)
+	if !f.Repeats {
+		s.noteShape(f)
+	}
 	if len(f.Choices) == 0 {
 		return s.choiceless(dst, f, data)
 	}

@@ -113,7 +113,7 @@ func (r *Request) set(key, value []byte) {
 		}
 	case "tools":
 		if r.tools = nil; value[0] == '[' && jsonx.TrimLeft(value[1:])[0] != ']' {
-			r.tools = schema.NewTools(string(value))
+			r.tools = schema.NewTools(value)
 		}
 	case "tool_choice":
 		r.choice = readToolChoice(gjson.ParseBytes(value))

@@ -51,6 +51,7 @@ func TypeOf[T string | []byte](value T) Types {
 // A Node is the schema of one place in a tool's arguments, seen through $ref, anyOf, oneOf and allOf.
 // A nil *Node is a place that the schema says nothing about; all methods accept it.
 type Node struct {
+	source  []byte         // of a tool's parameters, which become root when they are first read
 	root    string         // the document that a $ref points into
 	schemas []gjson.Result // as written; a place has several where its parent is a union
 	shape   *shape         // read on first use
@@ -68,19 +69,12 @@ type shape struct {
 	required   []string
 }
 
-func newRoot(schema gjson.Result) *Node {
-	if !schema.IsObject() {
-		return nil
-	}
-	return &Node{root: schema.Raw, schemas: []gjson.Result{schema}}
-}
-
 // JSON returns a tool's parameters as the request has them.
 func (n *Node) JSON() string {
 	if n == nil {
 		return ""
 	}
-	return n.root
+	return string(n.source)
 }
 
 // Types returns the types that a value may have here.
@@ -131,7 +125,10 @@ func (n *Node) read() *shape {
 		return &unknown
 	}
 	if n.shape == nil {
-		n.shape = new(shape)
+		if n.shape = new(shape); n.source != nil {
+			n.root = string(n.source)
+			n.schemas = []gjson.Result{gjson.Parse(n.root)}
+		}
 		followed := map[string]bool{}
 		for _, schema := range n.schemas {
 			if !n.add(schema, followed) {

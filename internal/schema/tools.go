@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/toolmend/toolmend/internal/jsonx"
 )
 
 // Tools are the functions that a request lets the model call. A nil *Tools has none.
 type Tools struct {
-	raw   string
+	raw   []byte
 	read  bool
 	tools []*Tool
 }
@@ -23,8 +23,8 @@ type Tool struct {
 	Parameters *Node // nil if it declares none
 }
 
-// NewTools takes the "tools" array of a chat request, which must be valid JSON.
-func NewTools(raw string) *Tools { return &Tools{raw: raw} }
+// NewTools copies the "tools" array of a chat request, which must be valid JSON.
+func NewTools[T string | []byte](raw T) *Tools { return &Tools{raw: append([]byte(nil), raw...)} }
 
 // Size is the length of the tools' JSON.
 func (t *Tools) Size() int {
@@ -40,16 +40,32 @@ func (t *Tools) All() []*Tool {
 		return nil
 	}
 	if !t.read {
-		gjson.Parse(t.raw).ForEach(func(_, tool gjson.Result) bool {
-			function := tool.Get("function")
-			if name := function.Get("name").Str; name != "" {
-				t.tools = append(t.tools, &Tool{Name: name, Parameters: newRoot(function.Get("parameters"))})
+		s := jsonx.Scan(t.raw)
+		for range s.Elements() {
+			for key := range s.Members() {
+				if string(key) == "function" {
+					t.readFunction(&s)
+				}
 			}
-			return true
-		})
+		}
 		t.read = true
 	}
 	return t.tools
+}
+
+func (t *Tools) readFunction(s *jsonx.Scanner) {
+	tool := new(Tool)
+	for key := range s.Members() {
+		switch {
+		case string(key) == "name":
+			tool.Name = jsonx.Unquote(s.Value())
+		case string(key) == "parameters" && s.Peek() == '{':
+			tool.Parameters = &Node{source: s.Value()}
+		}
+	}
+	if tool.Name != "" {
+		t.tools = append(t.tools, tool)
+	}
 }
 
 // Only returns the tools that have one of the names.

@@ -24,6 +24,7 @@ type Frame struct {
 
 	HasChoices bool // "choices" is an array
 	Irregular  bool // its bytes cannot go out as they are
+	Repeats    bool // it is the last frame again, but for one string
 }
 
 // A Choice is one choice of a Frame. A whole answer's message stands as its delta.
@@ -75,7 +76,7 @@ const maxPattern = 1 << 10
 // Chunk reads the data of one event. It returns nil if that is no chunk and no error.
 func (r *Reader) Chunk(raw, data []byte) *Frame {
 	if text := r.sameButText(data); text != nil {
-		*r.slot, r.frame.Raw = text, raw
+		*r.slot, r.frame.Raw, r.frame.Repeats = text, raw, true
 		return &r.frame
 	}
 	r.slot = nil

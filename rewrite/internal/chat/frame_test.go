@@ -23,6 +23,9 @@ func FuzzChunkAfterChunk(f *testing.F) {
 		var fresh, primed Reader
 		primed.Chunk(nil, []byte(before))
 		want, got := fresh.Chunk(nil, []byte(data)), primed.Chunk(nil, []byte(data))
+		if got != nil {
+			got.Repeats = false
+		}
 		if (got == nil) != (want == nil) || got != nil && fmt.Sprintf("%v", *got) != fmt.Sprintf("%v", *want) {
 			t.Fatalf("after %s, %s reads as\n%v, want\n%v", before, data, got, want)
 		}
