@@ -1,4 +1,4 @@
-ARG GO_IMAGE=docker.io/library/golang:1.26
+ARG GO_IMAGE=golang:1.26
 
 # Go cross-compiles, so the builder runs natively whatever the target.
 FROM --platform=$BUILDPLATFORM $GO_IMAGE AS build

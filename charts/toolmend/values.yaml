@@ -34,11 +34,12 @@ port: 8080
 adminPort: 8081
 # Beside an engine: true is an init container that keeps running, false an ordinary container.
 nativeSidecar: true
+# The requests cover 10,000 open streams, about 90 of them generating at once.
 # toolmend sizes its heap and its byte budget from the memory limit. A CPU limit would stall streams.
 resources:
   requests:
-    cpu: 100m
-    memory: 128Mi
+    cpu: 250m
+    memory: 320Mi
   limits:
     memory: 1Gi
 securityContext:

@@ -63,10 +63,10 @@ spec:
             description: Past the budget, retries stop and then requests are refused. Add replicas or raise the memory limit.
         - alert: ToolmendSettingsRejected
           expr: |
-            increase(toolmend_config_reloads_total{ {{- $ours }}, result="error"}[1h]) > 0
+            toolmend_config_last_reload_successful{ {{- $ours }}} == 0
           labels: {{ $labels }}
           annotations:
-            summary: toolmend rejected its env file within the last hour.
+            summary: toolmend's settings file is bad.
             description: Running pods keep their old settings, but new pods will not start until the file is right. The log says why.
         - alert: ToolmendPanicked
           expr: |
