@@ -15,7 +15,7 @@ type history struct {
 	scratch []byte
 }
 
-func (h *history) read(s *jsonx.Scanner) {
+func (h *history) readMessages(s *jsonx.Scanner) {
 	*h = history{}
 	for range s.Elements() {
 		for key := range s.Members() {

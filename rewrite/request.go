@@ -75,7 +75,7 @@ func ReadRequest(api API, body []byte) (*Request, *Failure) {
 		case api != Chat:
 			s.Value()
 		case string(key) == "messages":
-			r.history.read(&s)
+			r.readMessages(&s)
 		default:
 			if value := s.Value(); !jsonx.IsNull(value) {
 				r.set(key, value)

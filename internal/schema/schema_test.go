@@ -48,7 +48,7 @@ func TestTypes(t *testing.T) {
 func TestFind(t *testing.T) {
 	tools := NewTools(`[{"function":{"name":"get"}},{"function":{"name":"get_2"}},{"type":"custom"},{"function":{"name":"a.b"}}]`)
 	for name, want := range map[string]string{
-		"get": "get", "get_2": "get_2", "get_3": "get", " get\n": "get", "get<|channel|>x": "get", "functions.get_2:7": "get_2",
+		"get": "get", "get_2": "get_2", "get_3": "get", "get\n": "get", "\tget": "get", "get<|channel|>x": "get", "functions.get_2:7": "get_2",
 		"functions_get_2": "get_2", "functions.a.b:0": "a.b", "Get": "", "get2": "", "ge": "", "": "",
 	} {
 		got := ""

@@ -202,7 +202,8 @@ func (f *fragments) take() []byte {
 
 // absent reports whether the call has no arguments so far, in any spelling of none.
 func (f *fragments) absent() bool {
-	return !f.json.Done() && !f.invalid && (bytes.HasPrefix([]byte("null"), f.text) || string(f.text) == `"`)
+	null := []byte("null")
+	return !f.json.Done() && !f.invalid && (bytes.HasPrefix(null, f.text) || string(f.text) == `"`)
 }
 
 // settle ends all doubt, since no more fragments come. After a cut, an open reading stays open.
