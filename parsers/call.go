@@ -65,6 +65,8 @@ func (p *Parser) openCall(t token) bool {
 		p.beginTrial(rehearsal)
 	case p.code.fence > 0:
 		p.beginTrial(fenced)
+	case p.code.span > 0:
+		p.beginTrial(strayTick)
 	}
 	if p.call == nil {
 		p.call = new(call)
@@ -328,7 +330,7 @@ func readAfterSeparator(p *Parser) bool {
 func (p *Parser) leaveCall() bool {
 	p.pos = p.retry
 	switch p.trial.kind {
-	case rehearsal:
+	case rehearsal, strayTick:
 		return p.next(readAfterRehearsal)
 	case fenced:
 		return p.next(readFenced)

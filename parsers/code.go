@@ -24,6 +24,9 @@ var (
 // open reports whether the text ends inside a span or a fence.
 func (k *code) open() bool { return k.span > 0 || k.fence > 0 }
 
+// quotesTag reports whether a tag here is surely quoted: it follows a span's backtick, or another tag in the span.
+func (k *code) quotesTag() bool { return k.span > 0 && (k.last == '`' || k.last == '>') }
+
 func (k *code) read(text []byte) {
 	for _, c := range text {
 		if k.run > 0 || mattersToCode[c] {

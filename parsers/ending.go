@@ -12,7 +12,7 @@ func (p *Parser) starve(cause string) bool {
 	case p.end == notEnded:
 		return false
 	case p.end != cutOff:
-	case p.trial.kind == rehearsal && p.trial.found && p.code.fence == 0:
+	case p.rehearsing() && p.trial.found:
 		c.out = c.out[:0]
 		return p.pass()
 	case p.trial.kind == noTrial && c.marking != bare &&

@@ -149,7 +149,7 @@ func TestQuotedMarkup(t *testing.T) {
 		}
 		fenced := "Like so:\n````xml\n" + example + "\n````\nNow:\n"
 		inFence := []string{"note", "{\"body\": \"a\\n```\\nb\"}"}
-		return []rule{
+		rules := []rule{
 			{name: "opener in prose", input: w.text("The "+opener+" tag, then") + call, want: want{text: "The " + opener + " tag, then", calls: oneNote}},
 			{name: "opener at the end", input: "Use " + opener, want: want{text: "Use " + opener}},
 			{name: "span", input: w.text("Write `"+strings.ReplaceAll(example, "\n", "")+"`.\n") + call,
@@ -157,6 +157,10 @@ func TestQuotedMarkup(t *testing.T) {
 			{name: "span of two backticks", input: "Write `` ` " + opener + "ping``.", want: want{text: "Write `` ` " + opener + "ping``."}},
 			{name: "closed span", input: w.text("Run `ls`.") + call, want: want{text: "Run `ls`.", calls: oneNote}},
 			{name: "span ends with its line", input: w.text("5` more.\n") + call, want: want{text: "5` more.\n", calls: oneNote}},
+			{name: "stray backtick on the call's line", input: w.text("It`s here.") + call + w.eot, want: want{text: "It`s here.", calls: oneNote}},
+			{name: "stray backtick, cut", input: "It`s " + example, stop: Cut, want: want{text: "It`s " + example}},
+			{name: "span with words first", input: "Write `Sure. " + example + "`", want: want{text: "Write `Sure. " + example + "`"}},
+			{name: "open span, then words", input: "Write `Sure. " + example + " and stop", want: want{text: "Write `Sure. " + example + " and stop"}},
 			{name: "fence", input: w.text(fenced) + call, want: want{text: fenced, calls: oneNote}},
 			{name: "fence that ends the turn", input: "```\n" + example + "\n```", want: want{text: "```\n" + example + "\n```"}},
 			{name: "fence before the end of turn", input: "```\n" + example + "\n```" + w.eot, want: want{text: "```\n" + example + "\n```"}},
@@ -172,6 +176,10 @@ func TestQuotedMarkup(t *testing.T) {
 			{name: "example broken off", input: w.text("```\n"+upTo(example, "Sam")+"\n```\n") + call,
 				want: want{text: "```\n" + upTo(example, "Sam") + "\n```\n", calls: oneNote}},
 		}
+		if w.say != "" && w.open == "" { // framing comes before the call, and the value's backtick closes the span around it
+			return rules
+		}
+		return append(rules, rule{name: "stray backtick, backticks in a value", input: w.text("The ` sign.") + w.calls(inFence...), want: want{text: "The ` sign.", calls: inFence}})
 	})
 }
 

@@ -55,7 +55,7 @@ func (p *Parser) listening() role {
 	if p.fresh || p.reasoning && !p.split || p.secondCloser() {
 		roles |= thinkClose
 	}
-	if p.opts.Scope != NoCalls && p.code.span == 0 && p.pos >= p.quiet {
+	if p.opts.Scope != NoCalls && p.pos >= p.quiet && (p.code.span == 0 || !p.reasoning && !p.code.quotesTag()) {
 		roles |= openers
 	}
 	if p.code.spilled {

@@ -18,11 +18,15 @@ const (
 	noTrial   trialKind = iota
 	rehearsal           // in open reasoning: calls if nothing else follows
 	fenced              // in a code fence: calls if the fence never closes
+	strayTick           // after a backtick that its line has not closed: calls if nothing else follows
 )
 
 func (p *Parser) beginTrial(kind trialKind) {
 	p.trial = trial{kind: kind, wrapped: p.wrapped}
 }
+
+// rehearsing reports whether the trial is of calls in reasoning that no fence quotes. Those count even in a cut turn.
+func (p *Parser) rehearsing() bool { return p.trial.kind == rehearsal && p.code.fence == 0 }
 
 func (p *Parser) endTrial() {
 	p.wrapped = p.trial.wrapped
@@ -36,7 +40,7 @@ func (p *Parser) pass() bool {
 	return p.next(readText)
 }
 
-// readAfterRehearsal reads what follows a call in reasoning.
+// readAfterRehearsal reads what follows a call in reasoning, or a call after a stray backtick.
 func readAfterRehearsal(p *Parser) bool {
 	if len(p.skipBlanks()) == 0 {
 		return p.endOfRehearsal()
@@ -50,7 +54,7 @@ func readAfterRehearsal(p *Parser) bool {
 		return false
 	case t.role&openers != 0:
 		return p.openCall(t)
-	case t.role&(thinkClose|toText) != 0 && p.code.fence == 0:
+	case t.role&(thinkClose|toText) != 0 && p.rehearsing():
 		p.closeRehearsal(t.size)
 	case t.role&(closers|valueClose|endOfTurn) != 0:
 		p.wrapped = p.wrapped && t.role != sectionClose
@@ -74,9 +78,9 @@ func (p *Parser) endOfRehearsal() bool {
 	switch {
 	case p.end == notEnded:
 		return false
-	case p.end == stopped, p.end == cutOff && p.code.fence == 0:
+	case p.end == stopped, p.end == cutOff && p.rehearsing():
 		return p.pass()
-	case p.end == reasoningEnd && p.code.fence == 0:
+	case p.end == reasoningEnd && p.rehearsing():
 		p.closeRehearsal(0)
 		return false
 	}
