@@ -51,7 +51,7 @@ type toolChoice struct {
 }
 
 var editable = []string{
-	"stream", "stream_options", "tool_choice", "parallel_tool_calls", "response_format", "bad_words",
+	"stream", "stream_options", "tools", "tool_choice", "parallel_tool_calls", "response_format", "bad_words",
 	"skip_special_tokens", "spaces_between_special_tokens",
 }
 

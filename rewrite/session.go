@@ -110,7 +110,7 @@ func (s *Session) check() *Failure {
 	case s.plan.Mode != config.ModeReparse || !r.callable():
 	case s.plan.Family == nil && s.plan.Route.Parser != config.ParserNone:
 		return Failf(NoParser, "the server parses no tool calls, and the model's name matches no known family: set TOOLMEND_PARSER (`toolmend parsers` lists the choices)")
-	case r.choice.required && len(s.allowedTools().All()) == 0:
+	case (r.choice.required || r.choice.allowed != nil) && len(s.allowedTools().All()) == 0:
 		f := Failf(BadRequest, "tool_choice names no function that is among the tools")
 		f.err.Param = "tool_choice"
 		return f
@@ -119,7 +119,7 @@ func (s *Session) check() *Failure {
 }
 
 func (s *Session) allowedTools() *schema.Tools {
-	if allowed := s.request.choice.allowed; allowed != nil && s.request.choice.required {
+	if allowed := s.request.choice.allowed; allowed != nil {
 		return s.request.tools.Only(allowed)
 	}
 	return s.request.tools
@@ -161,7 +161,7 @@ func (s *Session) turnConfig(streamed bool) mend.Config {
 		MuteReasoning: s.recovery.muteReasoning,
 		MuteText:      s.recovery.muteText,
 	}
-	if scope == parsers.ForcedCalls {
+	if scope >= parsers.AllCalls {
 		c.Tools = s.allowedTools()
 	}
 	return c

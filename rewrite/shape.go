@@ -133,6 +133,8 @@ func (s *Session) askForRawText(e *editor) {
 	}
 	if e.choice.required {
 		e.set("response_format", forcedFormat(s.allowedTools(), e.choice.named, e.oneCall))
+	} else if e.choice.allowed != nil {
+		e.set("tools", onlyTools(e.value("tools"), e.choice.allowed)) // no grammar keeps the model from the others
 	}
 	switch {
 	case server == config.ServerLlamaCpp, server == config.ServerVLLM && e.constrained:
@@ -151,6 +153,17 @@ func (s *Session) serverForces() bool {
 	c := s.request.choice
 	return c.required && (s.plan.Server == config.ServerSGLang && (c.named || c.allowed == nil) ||
 		s.plan.Server == config.ServerLlamaCpp && c.allowed == nil)
+}
+
+// onlyTools returns the list without the tools that have none of the names.
+func onlyTools(list []byte, names []string) string {
+	var kept []string
+	for _, tool := range gjson.ParseBytes(list).Array() {
+		if slices.Contains(names, tool.Get("function.name").Str) {
+			kept = append(kept, tool.Raw)
+		}
+	}
+	return "[" + strings.Join(kept, ",") + "]"
 }
 
 // withWords appends to the client's list the words that it lacks.

@@ -31,6 +31,9 @@ func TestShaping(t *testing.T) {
 		{"nothing to call", "MODE=reparse SERVER=vllm", `{"tool_choice":"none",` + tools + `}`, ""},
 		{"reasoning markers", "MODE=reparse SERVER=trtllm SPLIT_REASONING=true", `{ }`, `{ ` + specials + `}`},
 		{"a named tool", "MODE=reparse", `{` + named + `,` + tools + `}`, `{"tool_choice":"auto",` + tools + `,` + format + ring + `}}}}`},
+		{"allowed tools", "MODE=reparse",
+			`{"tool_choice":{"type":"allowed_tools","allowed_tools":{"mode":"auto",` + tools + `}},"tools":[{"function":{"name":"sink"}}, {"function":{"name":"ring"}}]}`,
+			`{"tool_choice":"auto",` + tools + `}`},
 		{"one required call", "MODE=reparse", `{"tool_choice":"required","parallel_tool_calls":false,` + tools + `}`,
 			`{"tool_choice":"auto","parallel_tool_calls":false,` + tools + `,` + format + `"type":"array","minItems":1,"items":{"anyOf":[{` + ring + `}]},"maxItems":1}}}}`},
 
@@ -89,6 +92,7 @@ func TestRefusedRequests(t *testing.T) {
 		{`{"tools":` + strings.Repeat("[", 1<<20), "", "deeper than 256"},
 		{request(true), "MODE=reparse", "TOOLMEND_PARSER"},
 		{request(true, `"tool_choice":{"function":{"name":"sail"}}`), "MODE=reparse PARSER=qwen3", "tool_choice"},
+		{request(true, `"tool_choice":{"allowed_tools":{"mode":"auto","tools":[]}}`), "MODE=reparse PARSER=qwen3", "tool_choice"},
 	} {
 		r, f := ReadRequest(Chat, []byte(c.body))
 		if f == nil {
@@ -105,6 +109,7 @@ func FuzzShaping(f *testing.F) {
 	f.Add(request(true, `"tool_choice":"required"`, `"parallel_tool_calls":false`))
 	f.Add(`{"stream_options":1,"parallel_tool_calls":0,"stream":true,"tools":[{}],"messages":[{"tool_calls":[{"function":{"arguments":1}}]}],"x":2}`)
 	f.Add(`{"bad_words":"a","guided_json":{},"tool_choice":{"allowed_tools":{"mode":"required"}}}`)
+	f.Add(request(true, `"tool_choice":{"allowed_tools":{"mode":"auto","tools":[{"function":{"name":"ring"}}]}}`))
 	plans := []Plan{
 		newPlan(f, "MODE=buffer", "SERVER=trtllm"), newPlan(f, "MODE=reparse", "PARSER=glm47", "SERVER=trtllm", "SPLIT_REASONING=true"),
 		newPlan(f, "MODE=reparse", "PARSER=glm47", "SERVER=vllm", "MARKER_BAN=always"),
