@@ -196,3 +196,11 @@ func TestReloadLeavesOpenStreamsTheirSettings(t *testing.T) {
 	contains(t, r.line("some changed settings"), "TOOLMEND_MAX_REQUESTS")
 	contains(t, r.line("the settings file is bad"), "line 3 is bad")
 }
+
+func TestChatIsMendedWithoutV1(t *testing.T) {
+	r := start(t, func(w http.ResponseWriter, q *http.Request) {
+		equal(t, "path", q.URL.Path, "/chat/completions")
+		say(markup)(w, q)
+	}, "SERVER=llamacpp", "PARSER=qwen3")
+	r.post("/chat/completions", chatStream).wantCall(t)
+}

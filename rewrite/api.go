@@ -28,6 +28,8 @@ func APIOf(path string) API {
 	switch api := API(path); api {
 	case Chat, Messages, CountTokens, Responses:
 		return api
+	case "/chat/completions": // llama.cpp serves it, so clients work with a base URL that lacks /v1
+		return Chat
 	}
 	return ""
 }
