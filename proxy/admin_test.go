@@ -3,6 +3,7 @@ package proxy
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/toolmend/toolmend/internal/capture"
 	"github.com/toolmend/toolmend/rewrite"
@@ -141,6 +143,18 @@ func TestOneLineForEachRepairedRetriedOrFailedRequest(t *testing.T) {
 			}
 			lacks(t, strings.Join(r.lines(""), "\n"), "SECRET", "high water", "Oban", "tide")
 		})
+	}
+}
+
+func TestRoutineCallsOfReparseAreLoggedOnlyForDebugging(t *testing.T) {
+	for level, want := range map[zapcore.Level]int{zap.DebugLevel: 1, zap.InfoLevel: 0} {
+		dir, upstream := t.TempDir(), serve(t, server("vllm", qwen, say(markup)).handle, (*httptest.Server).Start)
+		r := startWith(t, load(t, upstream.URL, "MODE=reparse", "CAPTURE_DIR="+dir), listen(t), zap.IncreaseLevel(level))
+		r.post(rewrite.Chat, chatStream).wantCall(t)
+		equal(t, level.String()+" lines", len(r.lines("request")), want)
+		captures, err := os.ReadDir(dir)
+		must(t, err)
+		equal(t, level.String()+" captures", len(captures), want)
 	}
 }
 

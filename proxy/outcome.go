@@ -113,8 +113,11 @@ func (x *exchange) report() {
 	if x.failure != nil {
 		m.failures[x.failure.Reason].Inc()
 	}
-	if x.failure != nil || x.foreseen != nil || len(repairs) > 0 || len(x.retries) > 0 {
-		x.log(status, repairs)
+	switch {
+	case x.failure != nil || x.foreseen != nil || len(x.retries) > 0 || len(repairs) > 0 && !x.session.Routine():
+		x.log(zap.InfoLevel, status, repairs)
+	case len(repairs) > 0 && x.proxy.log.Core().Enabled(zap.DebugLevel):
+		x.log(zap.DebugLevel, status, repairs)
 	}
 }
 
@@ -133,9 +136,9 @@ func (x *exchange) takeObserved() {
 	}
 }
 
-// log writes the request's one line. It holds no prompts, arguments or credentials.
-func (x *exchange) log(status int, repairs repairList) {
-	level, message, id := zap.InfoLevel, "request repaired", x.requestID()
+// log writes the request's one line, at the level or above. It holds no prompts, arguments or credentials.
+func (x *exchange) log(level zapcore.Level, status int, repairs repairList) {
+	message, id := "request repaired", x.requestID()
 	fields := []zap.Field{
 		zap.String("request_id", id), zap.String("route", x.route.Name), zap.String("api", string(x.api)),
 		zap.Int("status", status), zap.Duration("duration", time.Since(x.began)),

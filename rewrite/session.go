@@ -225,6 +225,13 @@ func (s *Session) Repairs() iter.Seq2[string, int] {
 	}
 }
 
+// Routine reports whether the session has done no more than reparse does for every call: make it out of text.
+func (s *Session) Routine() bool {
+	others := s.counts
+	others[mend.MarkupInContent], others[mend.ForcedCall] = 0, 0
+	return s.plan.Mode == config.ModeReparse && others == mend.Counts{}
+}
+
 // RepairKinds lists all kinds of repair.
 func RepairKinds() (names []string) {
 	for kind := range mend.Kinds {
