@@ -94,10 +94,10 @@ func (p *Proxy) describeRoutes() (views []routeView) {
 		r := table.routes[settings]
 		view := routeView{r.Name, r.Path, r.Model, r.Upstream.String(), r.Mode, r.Parser, r.Server, []modelView{}}
 		if listed := r.upstream.knowledge("").listing; listed != nil {
-			for _, m := range listed.models {
-				plan, why := r.plan(p.cfg, r.upstream.knowledge(m.id), m.id)
+			for _, m := range listed.Models {
+				plan, why := r.plan(p.cfg, r.upstream.knowledge(m.ID), m.ID)
 				view.Server = plan.Server
-				view.Models = append(view.Models, modelView{m.id, familyID(plan.Family), plan.Mode, why, plan.Ban})
+				view.Models = append(view.Models, modelView{m.ID, familyID(plan.Family), plan.Mode, why, plan.Ban})
 			}
 		}
 		views = append(views, view)

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/internal/listing"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -133,7 +134,7 @@ func TestOldListingIsRenewedOffTheRequestsPath(t *testing.T) {
 	u.mu.Unlock()
 	r.post(rewrite.Chat, chatStream).wantCall(t)
 	g.open()
-	eventually(t, "the new listing", func() bool { return u.knowledge("").listing.serverKind() == config.ServerSGLang })
+	eventually(t, "the new listing", func() bool { return u.knowledge("").listing.Server() == config.ServerSGLang })
 }
 
 func TestFamilyGoesByBaseModelThenRootThenName(t *testing.T) {
@@ -151,7 +152,7 @@ func TestFamilyGoesByBaseModelThenRootThenName(t *testing.T) {
 		{`{"data":[]}`, "qwen3", "qwen3"},
 		{`{"data":`, "qwen3", "qwen3"},
 	} {
-		plan, _ := (&route{Route: auto}).plan(nil, knowledge{listing: readListing([]byte(c.listing))}, c.model)
+		plan, _ := (&route{Route: auto}).plan(nil, knowledge{listing: listing.Read([]byte(c.listing))}, c.model)
 		equal(t, c.model, familyID(plan.Family), c.family)
 	}
 }

@@ -75,15 +75,11 @@ var buffered = []string{"deepseek_v3", "deepseek_v31", "minimax_m2"}
 func (r *route) plan(cfg *config.Config, k knowledge, model string) (p rewrite.Plan, why string) {
 	p = rewrite.Plan{Config: cfg, Route: r.Route, Mode: r.Mode, Server: r.Server, Family: r.family}
 	if p.Server == config.ServerAuto {
-		p.Server = k.listing.serverKind()
+		p.Server = k.listing.Server()
 	}
-	for _, name := range k.listing.names(model) {
-		if family := parsers.Detect(name); family != nil {
-			if p.Root = name; r.Parser == config.ParserAuto {
-				p.Family = family
-			}
-			break
-		}
+	var detected *parsers.Family
+	if detected, p.Root = k.listing.Family(model); r.Parser == config.ParserAuto {
+		p.Family = detected
 	}
 	p.Ban = !k.refusesBan && (r.MarkerBan == config.BanAlways || r.MarkerBan == config.BanAuto && k.needsBan)
 	switch {

@@ -16,6 +16,7 @@ import (
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/naive"
 	"github.com/toolmend/toolmend/parsers"
+	"github.com/toolmend/toolmend/rewrite"
 )
 
 const (
@@ -155,7 +156,7 @@ func (e *exam) askForCall(ctx context.Context) {
 	switch {
 	case len(turn.Calls) > 0:
 		e.toolParser = finding{on, "a call came back parsed"}
-	case err != nil && strings.Contains(err.Error(), "--enable-auto-tool-choice"):
+	case err != nil && rewrite.RefusesTools([]byte(err.Error())):
 		e.toolParser = finding{off, "a request with tools was refused"}
 		e.found(toolsRefused)
 	case err != nil:

@@ -7,14 +7,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/internal/listing"
 	"github.com/toolmend/toolmend/internal/naive"
-	"github.com/toolmend/toolmend/parsers"
 )
 
 const listTimeout = 15 * time.Second
@@ -23,16 +20,15 @@ const listTimeout = 15 * time.Second
 type product struct {
 	server     config.Server
 	name       string
-	owner      string // how owned_by begins in /v1/models
 	parserFlag string
 }
 
 var (
 	products = []product{
-		{config.ServerTRTLLM, "TensorRT-LLM", "tensorrt_llm", "--tool_parser"},
-		{config.ServerVLLM, "vLLM", "vllm", "--tool-call-parser"},
-		{config.ServerSGLang, "SGLang", "sglang", "--tool-call-parser"},
-		{config.ServerLlamaCpp, "llama.cpp", "llamacpp", ""},
+		{config.ServerTRTLLM, "TensorRT-LLM", "--tool_parser"},
+		{config.ServerVLLM, "vLLM", "--tool-call-parser"},
+		{config.ServerSGLang, "SGLang", "--tool-call-parser"},
+		{config.ServerLlamaCpp, "llama.cpp", ""},
 	}
 	generic = product{server: config.ServerGeneric, name: "another OpenAI-compatible server"}
 )
@@ -45,28 +41,20 @@ func (e *exam) identify(ctx context.Context) error {
 	if err != nil && status(err) != http.StatusNotFound {
 		return e.explain(err)
 	}
-	list := gjson.GetBytes(body, "data").Array()
-	if len(list) == 0 || list[0].Get("id").Str == "" {
-		if e.model == "" {
-			return fmt.Errorf("%s does not look like an LLM server: it lists no models at /v1/models (if it is one, pass --model)", e.upstream)
-		}
-		list = []gjson.Result{{}}
+	list := listing.Read(body)
+	if list != nil && len(list.Models) > 0 {
+		e.model, e.models = cmp.Or(e.model, list.Models[0].ID), len(list.Models)
 	}
-	e.model = cmp.Or(e.model, list[0].Get("id").Str)
-	e.models = len(list)
-
+	if e.model == "" {
+		return fmt.Errorf("%s does not look like an LLM server: it lists no models at /v1/models (if it is one, pass --model)", e.upstream)
+	}
 	e.product = generic
 	for _, p := range products {
-		if strings.HasPrefix(strings.ToLower(list[0].Get("owned_by").Str), p.owner) {
+		if p.server == list.Server() {
 			e.product = p
 		}
 	}
-	for _, m := range list {
-		if m.Get("id").Str == e.model {
-			e.family = parsers.Detect(m.Get("root").Str)
-		}
-	}
-	e.family = cmp.Or(e.family, parsers.Detect(e.model))
+	e.family, _ = list.Family(e.model)
 	return nil
 }
 
