@@ -37,7 +37,8 @@ Usage:
   toolmend            serve, with the settings below
   toolmend demo       show three server bugs and their repair; needs no server
   toolmend doctor [URL] [--model NAME] [--api-key KEY]
-                      examine a live server and print the settings to use
+                      examine a live server and print the settings to use;
+                      the key defaults to OPENAI_API_KEY
   toolmend check      validate the settings and print the routes
   toolmend parsers    list the model families
   toolmend ` + replay.Usage + `
@@ -66,7 +67,7 @@ func run(ctx context.Context, args, environ []string, w io.Writer) error {
 		command, args = strings.TrimLeft(strings.ToLower(args[0]), "-"), args[1:]
 	}
 	switch {
-	case command == "help" || command == "h" || slices.Contains(args, "--help") || slices.Contains(args, "-h"):
+	case command == "help" || command == "h" || command != "doctor" && (slices.Contains(args, "--help") || slices.Contains(args, "-h")):
 		fmt.Fprint(w, usage)
 		config.WriteHelp(w)
 		return nil
@@ -81,6 +82,9 @@ func run(ctx context.Context, args, environ []string, w io.Writer) error {
 		return demo.Run(w)
 	case command == "parsers":
 		return listParsers(w)
+	}
+	if command == "doctor" || command == "replay" { // they do not listen, so the upstream may have LISTEN's port
+		environ = append(slices.Clip(environ), "TOOLMEND_LISTEN=:0")
 	}
 	cfg, err := config.Load(environ)
 	switch {

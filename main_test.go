@@ -59,6 +59,7 @@ func TestCommandsAndExitCodes(t *testing.T) {
 	}{
 		{"--help", "MODE=bad", 0, "TOOLMEND_UPSTREAM"},
 		{"replay -h", "", 0, "toolmend replay FILE"},
+		{"doctor --help", "UPSTREAM=localhost:8080", 0, "Usage: toolmend doctor"},
 		{"--version", "MODE=bad", 0, "toolmend "},
 		{"PARSERS", "", 0, "deepseek_v31"},
 		{"demo", "", 0, "stand-in"},

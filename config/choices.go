@@ -32,7 +32,7 @@ const (
 	ParserNone = "none"
 )
 
-// Thinking is the thinking switch of a request that has none.
+// Thinking is what the server is taken to do for a request that has no thinking switch.
 type Thinking string
 
 // The values of Thinking.

@@ -47,7 +47,7 @@ type Route struct {
 	Parser         string         `env:"PARSER" envDefault:"auto" form:"parser" help:"the model's output format: auto, none, or a name from \"toolmend parsers\""`
 	Server         Server         `env:"SERVER" envDefault:"auto" choices:"auto trtllm vllm sglang llamacpp generic" help:"the kind of upstream; auto asks its /v1/models"`
 	SplitReasoning bool           `env:"SPLIT_REASONING" envDefault:"false" help:"true if the server runs no reasoning parser, so that output may begin inside reasoning"`
-	Thinking       Thinking       `env:"THINKING" envDefault:"auto" choices:"auto on off" help:"the thinking switch of a request that has none"`
+	Thinking       Thinking       `env:"THINKING" envDefault:"auto" choices:"auto on off" help:"whether the server thinks when a request has no switch; for SPLIT_REASONING, and not sent upstream"`
 	ReasoningField ReasoningField `env:"REASONING_FIELD" envDefault:"keep" choices:"keep reasoning reasoning_content both" help:"the field in which chat clients get reasoning"`
 	Arguments      Arguments      `env:"ARGUMENTS" envDefault:"live" choices:"live whole" help:"stream a call's arguments as they come, or send each call once it is complete"`
 	Retries        int            `env:"RETRIES" envDefault:"1" help:"further generations allowed for one request"`

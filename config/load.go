@@ -37,6 +37,9 @@ func (vs *vars) load(file envFile) (*Config, error) {
 	if samePort(c.Listen, c.AdminListen) {
 		vs.errs = append(vs.errs, fmt.Errorf("%sLISTEN=%q and %[1]sADMIN_LISTEN=%[3]q: want two ports", prefix, c.Listen, c.AdminListen))
 	}
+	if i := slices.IndexFunc(c.Routes, func(r *Route) bool { return r.Upstream.leadsTo(c.Listen) }); i >= 0 {
+		vs.errs = append(vs.errs, fmt.Errorf("%sUPSTREAM %s is toolmend's own address: set %[1]sLISTEN to another port", prefix, c.Routes[i].Upstream))
+	}
 	if err := errors.Join(vs.errs...); err != nil {
 		return nil, err
 	}

@@ -96,6 +96,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"TRANSLATE=,":              {"none, messages, responses"},
 		"LISTEN=http://x:80":       {"host:port"},
 		"LISTEN=:70000":            {"host:port"},
+		"UPSTREAM=localhost:8080":  {"own address", "TOOLMEND_LISTEN"},
 		"LISTEN=127.0.0.1:8081":    {"TOOLMEND_ADMIN_LISTEN", "two ports"},
 		"READY_PATH=health":        {"/health"},
 		"ENV_FILE=testdata/absent": {"no such file"},

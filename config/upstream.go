@@ -105,3 +105,9 @@ func pathPrefix(p string) string {
 	}
 	return p
 }
+
+// leadsTo reports whether the upstream is a listener of this machine, as far as the two addresses show it.
+func (u Upstream) leadsTo(listen string) bool {
+	host, _, _ := net.SplitHostPort(u.Address)
+	return u.Network == "tcp" && (host == "localhost" || net.ParseIP(host).IsLoopback()) && samePort(u.Address, listen)
+}

@@ -184,6 +184,29 @@ func TestEveryFamilyHasASignature(t *testing.T) {
 	}
 }
 
+func TestSettingsAvoidTheServersPort(t *testing.T) {
+	e := new(exam)
+	if err := e.upstream.UnmarshalText([]byte("127.0.0.1:8080")); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := config.Load(e.settings()); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAdapterGoesByItsBaseModel(t *testing.T) {
+	mux := http.NewServeMux()
+	mux.Handle("/", standin.New(healthy()))
+	mux.HandleFunc("/v1/models", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"data":[{"id":"tuned","root":"/lora/a","parent":"base"},{"id":"base","root":"Qwen/Qwen3-Coder-30B"}]}`)
+	})
+	report, err := run(t, serve(t, mux))
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, report, "Family qwen3_coder", true)
+}
+
 func TestArguments(t *testing.T) {
 	o := healthy()
 	o.APIKey = "sesame"

@@ -91,6 +91,9 @@ func (e *exam) standingDoubts() []string {
 func (e *exam) settings() []string {
 	lines := []string{"TOOLMEND_UPSTREAM=" + e.upstream.String()}
 	add := func(setting, why string) { lines = append(lines, "# "+why, "TOOLMEND_"+setting) }
+	if strings.HasSuffix(e.upstream.Address, ":8080") {
+		add("LISTEN=:8090", "The server has toolmend's default port.")
+	}
 	switch {
 	case e.toolParser.state == off:
 		add("MODE=reparse", "The server makes no calls, so toolmend makes them from the raw text.")

@@ -74,7 +74,7 @@ func (c *Client) Chat(ctx context.Context, r Request) (Turn, error) {
 	if r.Stream {
 		return ReadStream(io.LimitReader(resp.Body, maxBody))
 	}
-	return readWhole(io.LimitReader(resp.Body, maxBody))
+	return ReadWhole(io.LimitReader(resp.Body, maxBody))
 }
 
 // Get returns the body of a path.

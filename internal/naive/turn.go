@@ -106,7 +106,8 @@ func (t *Turn) addChunk(data string) error {
 	return nil
 }
 
-func readWhole(body io.Reader) (Turn, error) {
+// ReadWhole reads an unstreamed answer.
+func ReadWhole(body io.Reader) (Turn, error) {
 	var answer completion
 	if err := json.NewDecoder(body).Decode(&answer); err != nil {
 		return Turn{}, fmt.Errorf("the answer is not a chat completion: %w", err)

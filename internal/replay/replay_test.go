@@ -126,7 +126,8 @@ func TestStreamsAsPeopleSaveThem(t *testing.T) {
 
 func TestSavedWholeAnswer(t *testing.T) {
 	const answer = "{\n  \"model\": \"qwen3\",\n  \"choices\": [\n    {\"message\": {\"tool_calls\": [], \"content\": \"<tool_call>{\\\"name\\\": \\\"tide\\\", \\\"arguments\\\": {\\\"days\\\": \\\"2\\\"}}</tool_call>\"}, \"finish_reason\": \"stop\"}\n  ]\n}\n"
-	inOrder(t, replay(nil, write(t, answer), "--request", "testdata/request.json"), "After:\n{", `"name":"tide"`, `\"days\": 2`, "typed_values")
+	inOrder(t, replay(nil, write(t, answer), "--request", "testdata/request.json"), "After:\n", `tide({"days": 2})`, "typed_values")
+	inOrder(t, replay(nil, write(t, answer), "--request", "testdata/request.json", "--raw"), "After:\n{", `"name":"tide"`, `\"days\": 2`)
 }
 
 func TestFlagsAndSettingsShapeASavedStream(t *testing.T) {

@@ -11,16 +11,15 @@ import (
 	"github.com/toolmend/toolmend/rewrite"
 )
 
-// show prints a chat stream as a client assembles it, and anything else as it is.
-func show(w io.Writer, title string, body []byte, chatStream, raw bool) {
+// show prints a chat answer as a client assembles it, and anything else as it is.
+func show(w io.Writer, title string, body []byte, streamed, raw bool) {
 	fmt.Fprintf(w, "%s:\n", title)
 	defer fmt.Fprintln(w)
-	if raw || !chatStream {
+	turn, err := assemble(body, streamed)
+	if raw || !streamed && err != nil {
 		fmt.Fprintf(w, "%s\n", bytes.TrimRight(body, "\r\n"))
 		return
 	}
-	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(body))
-	turn, err := naive.ReadStream(strings.NewReader(lines + "\n\n"))
 	if turn.Reasoning != "" {
 		fmt.Fprintf(w, "  reasoning  %q\n", turn.Reasoning)
 	}
@@ -37,6 +36,14 @@ func show(w io.Writer, title string, body []byte, chatStream, raw bool) {
 	}
 }
 
+func assemble(body []byte, streamed bool) (naive.Turn, error) {
+	if !streamed {
+		return naive.ReadWhole(bytes.NewReader(body))
+	}
+	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(body))
+	return naive.ReadStream(strings.NewReader(lines + "\n\n"))
+}
+
 func showResult(w io.Writer, api rewrite.API, s *rewrite.Session, answer []byte, raw bool) {
 	again := s.State() == rewrite.Again
 	if again {
@@ -48,7 +55,7 @@ func showResult(w io.Writer, api rewrite.API, s *rewrite.Session, answer []byte,
 	} else if s.Failure() != nil && !streamed {
 		answer = api.AppendFailure(nil, s.Failure())
 	}
-	show(w, "After", answer, streamed && api == rewrite.Chat, raw)
+	show(w, "After", answer, streamed, raw || api != rewrite.Chat)
 	var repairs []string
 	for kind, n := range s.Repairs() {
 		repairs = append(repairs, fmt.Sprintf("%s (%d)", kind, n))
