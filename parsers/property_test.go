@@ -193,6 +193,7 @@ func FuzzParser(f *testing.F) {
 	for i, family := range families {
 		index[family.ID()] = uint8(i)
 		f.Add(uint8(i), uint8(AllCalls)|128, "\x80a\x81b\x82c\x83")
+		f.Add(uint8(i), uint8(AllCalls), "It`s "+writers[family.ID()].calls(oneNote...))
 	}
 	for _, x := range loadFixtures(f) {
 		if !strings.HasPrefix(x.ID, x.Parser+"/") {

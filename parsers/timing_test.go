@@ -240,6 +240,7 @@ func hardTurns(w writer, size int) map[string]string {
 		"open-examples":   "```\n" + filled(upTo(call, "Hello"), size),
 		"rehearsals":      w.think + filled(call+" no ", size),
 		"examples":        filled("```\n"+call+"\n```\n", size),
+		"stray-ticks":     filled("a`b "+upTo(call, "Hello")+"\n", size),
 		"last-tokens":     "a" + filled(w.eot, size) + "b",
 	}
 }
