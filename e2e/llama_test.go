@@ -5,7 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -168,16 +167,7 @@ func TestLlamaCountsTokens(t *testing.T) {
 			t.Fatal(err)
 		}
 		req.Header.Set("X-Api-Key", apiKey)
-		res, err := http.DefaultClient.Do(req)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer res.Body.Close()
-		body, err := io.ReadAll(res.Body)
-		if err != nil || res.StatusCode != http.StatusOK {
-			t.Fatalf("%s: %s %s %v", path, res.Status, body, err)
-		}
-		return gjson.ParseBytes(body)
+		return gjson.Parse(answerTo(t, req))
 	}
 	counted, used := post("/v1/messages/count_tokens?beta=true").Get("input_tokens").Int(), post("/v1/messages").Get("usage")
 	if counted == 0 || counted != used.Get("input_tokens").Int()+used.Get("cache_read_input_tokens").Int() {

@@ -107,14 +107,24 @@ func notExposed(query, exposed string) (missing []string) {
 // fetchText returns the body of a GET that must answer 200.
 func fetchText(t *testing.T, url string) string {
 	t.Helper()
-	res, err := http.Get(url)
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return answerTo(t, req)
+}
+
+// answerTo sends a request that must answer 200, and returns the body.
+func answerTo(t *testing.T, req *http.Request) string {
+	t.Helper()
+	res, err := http.DefaultClient.Do(req)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer res.Body.Close()
 	body, err := io.ReadAll(res.Body)
 	if err != nil || res.StatusCode != http.StatusOK {
-		t.Fatalf("GET %s: %s, %v\n%s", url, res.Status, err, body)
+		t.Fatalf("%s %s: %s, %v\n%s", req.Method, req.URL, res.Status, err, body)
 	}
 	return string(body)
 }

@@ -77,8 +77,9 @@ func (r *route) plan(cfg *config.Config, k knowledge, model string) (p rewrite.P
 	if p.Server == config.ServerAuto {
 		p.Server = k.listing.Server()
 	}
-	var detected *parsers.Family
-	if detected, p.Root = k.listing.Family(model); r.Parser == config.ParserAuto {
+	detected, root := k.listing.Family(model)
+	p.Root = root
+	if r.Parser == config.ParserAuto {
 		p.Family = detected
 	}
 	p.Ban = !k.refusesBan && (r.MarkerBan == config.BanAlways || r.MarkerBan == config.BanAuto && k.needsBan)

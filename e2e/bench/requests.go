@@ -5,6 +5,8 @@ package main
 import (
 	"fmt"
 	"strings"
+
+	"github.com/toolmend/toolmend/internal/standin"
 )
 
 // An api is a protocol that clients speak.
@@ -29,7 +31,7 @@ const (
 )
 
 func (a api) body(prompt string) string {
-	return fmt.Sprintf(a.request, model, quote(prompt), toolName, toolSchema)
+	return fmt.Sprintf(a.request, model, standin.Quote(prompt), toolName, toolSchema)
 }
 
 // source is what agents read and write: code, with its quotes, backslashes, tabs and line ends.
@@ -47,7 +49,7 @@ func load(dir string, limit int) ([]Item, error) {
 // agentRequest is a chat request late in a coding session: a system prompt, calls and their results up to size bytes,
 // and the tools. The one that the answer calls comes last.
 func agentRequest(size, tools int) string {
-	about := quote(strings.Repeat("Works on one file of the project. Give the \"path\" from its root.\n", 8))
+	about := standin.Quote(strings.Repeat("Works on one file of the project. Give the \"path\" from its root.\n", 8))
 	var tail strings.Builder
 	tail.WriteString(`{"role":"user","content":"Go on."}],"tools":[`)
 	for i := range tools - 1 {
@@ -60,12 +62,12 @@ func agentRequest(size, tools int) string {
 
 	var head strings.Builder
 	fmt.Fprintf(&head, `{"model":%q,"messages":[{"role":"system","content":%s},{"role":"user","content":"Make the tests pass."},`,
-		model, quote(strings.Repeat("- Read a file before you change it, and keep to the project's style.\n", 120)))
+		model, standin.Quote(strings.Repeat("- Read a file before you change it, and keep to the project's style.\n", 120)))
 	for i := 0; head.Len()+tail.Len() < size; i++ {
-		arguments := fmt.Sprintf(`{"path": "menu/load_%d.go", "line": %[1]d, "text": %s}`, i+1, quote(strings.Repeat(source, 1+i%3)))
+		arguments := fmt.Sprintf(`{"path": "menu/load_%d.go", "line": %[1]d, "text": %s}`, i+1, standin.Quote(strings.Repeat(source, 1+i%3)))
 		fmt.Fprintf(&head, `{"role":"assistant","content":"Now the next file.","tool_calls":[{"id":"call_%d","type":"function",`+
 			`"function":{"name":"tool_%d","arguments":%s}}]},{"role":"tool","tool_call_id":"call_%[1]d","content":%[4]s},`,
-			i, i%(tools-1), quote(arguments), quote(strings.Repeat(source, 1+i%7)))
+			i, i%(tools-1), standin.Quote(arguments), standin.Quote(strings.Repeat(source, 1+i%7)))
 	}
 	return head.String() + tail.String()
 }

@@ -5,7 +5,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/toolmend/toolmend/internal/standin"
 )
 
 const (
@@ -51,11 +52,11 @@ func rawTurn(words []string) *turn {
 // parsedTurn is the same answer from a server whose own parser works.
 func parsedTurn(words []string) *turn {
 	arguments := func(s string) string {
-		return `{"tool_calls":[{"index":0,"function":{"arguments":` + quote(s) + `}}]}`
+		return `{"tool_calls":[{"index":0,"function":{"arguments":` + standin.Quote(s) + `}}]}`
 	}
 	opener := `{"tool_calls":[{"index":0,"id":"call_1","type":"function","function":{"name":"` + toolName + `","arguments":"{\"content\": \""}}]}`
 	inside := func(word string) string {
-		quoted := quote(word)
+		quoted := standin.Quote(word)
 		return arguments(quoted[1 : len(quoted)-1])
 	}
 	return newTurn(words, opener, inside, arguments(`"}`), "tool_calls")
@@ -76,7 +77,7 @@ func newTurn(words []string, opener string, inside func(word string) string, clo
 	for _, word := range words[half:] {
 		add(inside(word), "null")
 	}
-	add(closer, quote(finish))
+	add(closer, standin.Quote(finish))
 	t.frames = append(t.frames, []byte("data: [DONE]\n\n"))
 	return t
 }
@@ -86,16 +87,7 @@ func (t *turn) frameWith(word string) int {
 	return slices.IndexFunc(t.frames, func(frame []byte) bool { return bytes.Contains(frame, []byte(word)) })
 }
 
-func content(text string) string { return `{"content":` + quote(text) + `}` }
-
-// quote writes a JSON string as the servers do, with < and > left alone.
-func quote(s string) string {
-	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(s) // a string always encodes
-	return strings.TrimSuffix(b.String(), "\n")
-}
+func content(text string) string { return `{"content":` + standin.Quote(text) + `}` }
 
 // An upstream stands in for vLLM. It plays the turn that a request's header names.
 type upstream struct {

@@ -95,7 +95,7 @@ func (s *Server) constrain(r *Request, raw string) string {
 	}
 	objects := make([]string, len(calls))
 	for i, c := range calls {
-		objects[i] = fmt.Sprintf(`{"name": %s, %q: %s}`, quote(c.Name), key, c.Arguments)
+		objects[i] = fmt.Sprintf(`{"name": %s, %q: %s}`, Quote(c.Name), key, c.Arguments)
 	}
 	reasoning := ""
 	if before, _, ok := strings.Cut(raw, thinkClose); ok {

@@ -81,10 +81,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *Server) models(w http.ResponseWriter, _ *http.Request) {
 	root := ""
 	if s.Kind == VLLM || s.Kind == SGLang {
-		root = `,"root":` + quote(s.Name)
+		root = `,"root":` + Quote(s.Name)
 	}
 	writeJSON(w, http.StatusOK, fmt.Sprintf(`{"object":"list","data":[{"id":%s,"object":"model","created":%d,"owned_by":%q%s}]}`,
-		quote(s.Name), created, dialects[s.Kind].owner, root))
+		Quote(s.Name), created, dialects[s.Kind].owner, root))
 }
 
 func (s *Server) chat(w http.ResponseWriter, r *http.Request) {

@@ -54,9 +54,9 @@ func (r reader) members(tool, text string) []string {
 			value = r.tidy(value)
 		}
 		if isString || !gjson.Valid(value) {
-			value = quote(value)
+			value = Quote(value)
 		}
-		members = append(members, quote(key)+": "+value)
+		members = append(members, Quote(key)+": "+value)
 	}
 	return members
 }

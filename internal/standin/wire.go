@@ -55,8 +55,8 @@ var dialects = map[Kind]dialect{
 	},
 }
 
-// quote writes a JSON string as the servers do, with <, > and & as they are.
-func quote(s string) string {
+// Quote writes a JSON string as the servers do, with <, > and & as they are.
+func Quote(s string) string {
 	var b strings.Builder
 	e := json.NewEncoder(&b)
 	e.SetEscapeHTML(false)
@@ -72,7 +72,7 @@ func writeJSON(w http.ResponseWriter, status int, body string) {
 
 func (f *failure) json(template string) string {
 	kind := strings.ReplaceAll(http.StatusText(f.status), " ", "")
-	return fmt.Sprintf(template, quote(f.message), strings.TrimSuffix(kind, "Error")+"Error", f.status)
+	return fmt.Sprintf(template, Quote(f.message), strings.TrimSuffix(kind, "Error")+"Error", f.status)
 }
 
 func (s *Server) fail(w http.ResponseWriter, f *failure) {
@@ -80,7 +80,7 @@ func (s *Server) fail(w http.ResponseWriter, f *failure) {
 }
 
 func (a *answer) envelope(object, members string) string {
-	return fmt.Sprintf(`{"id":%q,"object":%q,"created":%d,"model":%s,%s}`, a.id, object, created, quote(a.Name), members)
+	return fmt.Sprintf(`{"id":%q,"object":%q,"created":%d,"model":%s,%s}`, a.id, object, created, Quote(a.Name), members)
 }
 
 func (a *answer) usage() string {
@@ -90,13 +90,13 @@ func (a *answer) usage() string {
 
 func (a *answer) completion(reasoning, content string, calls []Call) string {
 	d := dialects[a.Kind]
-	message := `"role":"assistant","content":` + quote(content)
+	message := `"role":"assistant","content":` + Quote(content)
 	if reasoning != "" {
-		message += fmt.Sprintf(`,%q:%s`, d.reasoningKey, quote(reasoning))
+		message += fmt.Sprintf(`,%q:%s`, d.reasoningKey, Quote(reasoning))
 	}
 	entries := make([]string, len(calls))
 	for i, c := range calls {
-		entries[i] = fmt.Sprintf(`{"id":%q,"type":"function","function":{"name":%s,"arguments":%s}}`, a.newID("call_"), quote(c.Name), quote(c.Arguments))
+		entries[i] = fmt.Sprintf(`{"id":%q,"type":"function","function":{"name":%s,"arguments":%s}}`, a.newID("call_"), Quote(c.Name), Quote(c.Arguments))
 	}
 	if len(calls) > 0 || a.Kind == TRTLLM {
 		message += `,"tool_calls":[` + strings.Join(entries, ",") + "]"
@@ -139,7 +139,7 @@ func (s eventStream) frame(data string) {
 func (s eventStream) chunk(delta, finish string) string {
 	rest := s.unfinished
 	if finish != "" {
-		rest = `,"finish_reason":` + quote(finish) + s.finished
+		rest = `,"finish_reason":` + Quote(finish) + s.finished
 	}
 	return s.envelope("chat.completion.chunk", `"choices":[{"index":0,"delta":`+delta+rest+"}]")
 }
@@ -173,16 +173,16 @@ func (s eventStream) deltaJSON(d delta) string {
 	var members []string
 	for _, m := range [][2]string{{"content", d.content}, {s.reasoningKey, d.reasoning}} {
 		if m[1] != "" {
-			members = append(members, quote(m[0])+":"+quote(m[1]))
+			members = append(members, Quote(m[0])+":"+Quote(m[1]))
 		} else if s.emptyText != "" {
-			members = append(members, quote(m[0])+":"+s.emptyText)
+			members = append(members, Quote(m[0])+":"+s.emptyText)
 		}
 	}
 	entries := make([]string, len(d.items))
 	for i, it := range d.items {
-		entries[i] = fmt.Sprintf(s.laterEntry, it.index, quote(it.arguments))
+		entries[i] = fmt.Sprintf(s.laterEntry, it.index, Quote(it.arguments))
 		if it.name != "" {
-			entries[i] = fmt.Sprintf(`{"id":%q,"type":"function","index":%d,"function":{"name":%s,"arguments":""}}`, s.newID("call_"), it.index, quote(it.name))
+			entries[i] = fmt.Sprintf(`{"id":%q,"type":"function","index":%d,"function":{"name":%s,"arguments":""}}`, s.newID("call_"), it.index, Quote(it.name))
 		}
 	}
 	if len(entries) > 0 {
