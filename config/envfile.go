@@ -60,7 +60,8 @@ func (f envFile) variables() (found []variable, errs []error) {
 	}
 	const mostErrors = 20
 	for i, line := range strings.Split(lineEnds.Replace(invisibles.Replace(textfile.ToUTF8(f.content))), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		place := fmt.Sprintf("%s:%d: ", f.path, i+1)
@@ -92,7 +93,8 @@ func parseLine(line string) (name, value string, err error) {
 		if !closed {
 			return "", "", fmt.Errorf("the value of %s lacks its closing %s", name, pair[1])
 		}
-		if after = strings.TrimSpace(after); after != "" && after[0] != '#' {
+		after = strings.TrimSpace(after)
+		if after != "" && after[0] != '#' {
 			return "", "", fmt.Errorf("text follows the closing %s of %s", pair[1], name)
 		}
 		return name, inside, nil

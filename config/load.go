@@ -106,7 +106,8 @@ func decodeOne[T Config | Route](target *T, s setting, value string) error {
 
 // samePort reports whether two listeners would collide. Port 0 is any free port.
 func samePort(a, b string) bool {
-	hostA, portA, errA := net.SplitHostPort(a)
-	hostB, portB, errB := net.SplitHostPort(b)
-	return errA == nil && errB == nil && portA == portB && portA != "0" && (hostA == hostB || hostA == "" || hostB == "")
+	hostA, portA, _ := net.SplitHostPort(a) // a bad address has no port
+	hostB, portB, _ := net.SplitHostPort(b)
+	sameHost := hostA == hostB || hostA == "" || hostB == ""
+	return sameHost && portA == portB && portA != "" && portA != "0"
 }

@@ -25,7 +25,8 @@ func matchGlob(glob, s string, ignoreCase bool) bool {
 	for i < len(s) {
 		switch {
 		case g < len(glob) && glob[g] == '*':
-			if g++; g == len(glob) {
+			g++
+			if g == len(glob) {
 				return true
 			}
 			afterStar, starEnd = g, i

@@ -114,7 +114,8 @@ func parseCount(s string) (int, error) {
 	n, err := strconv.ParseFloat(s, 64)
 	// 10.000 may be ten or ten thousand.
 	grouped := strings.Contains(s, ".") && !strings.ContainsAny(s, "eE")
-	if err != nil || grouped || n < 0 || n > math.MaxInt32 || n != math.Trunc(n) {
+	whole := 0 <= n && n <= math.MaxInt32 && n == math.Trunc(n)
+	if err != nil || grouped || !whole {
 		return 0, errors.New("want a whole number from 0 to 2147483647, without separators")
 	}
 	return int(n), nil

@@ -24,7 +24,8 @@ type governor struct {
 
 // observe takes the load of one interval, and reports whether the decision has changed.
 func (g *governor) observe(load float64) bool {
-	if g.quietFor += interval; load >= quiet {
+	g.quietFor += interval
+	if load >= quiet {
 		g.quietFor = 0
 	}
 	was := g.all

@@ -43,7 +43,8 @@ func (s *Scanner) Pos() int { return s.pos }
 
 // End returns the first error, counting anything but blanks after the document as one.
 func (s *Scanner) End() error {
-	if s.Peek(); s.pos < len(s.doc) {
+	s.Peek()
+	if s.pos < len(s.doc) {
 		s.fail()
 	}
 	return s.err
@@ -53,11 +54,9 @@ func (s *Scanner) End() error {
 func (s *Scanner) Err() error { return s.err }
 
 func (s *Scanner) fail() {
-	switch {
-	case s.err != nil:
-	case s.pos >= len(s.doc):
+	if s.err == nil && s.pos >= len(s.doc) {
 		s.err = errCut
-	default:
+	} else if s.err == nil {
 		s.err = fmt.Errorf("invalid JSON at byte %d", s.pos)
 	}
 	s.pos = len(s.doc)
@@ -137,7 +136,8 @@ func (s *Scanner) enter(closer byte) bool {
 		s.err, s.pos = ErrTooDeep, len(s.doc)
 		return false
 	}
-	if s.pos++; s.Peek() == closer {
+	s.pos++
+	if s.Peek() == closer {
 		s.pos++
 		return false
 	}
@@ -183,12 +183,14 @@ func (s *Scanner) key() []byte {
 
 func (s *Scanner) skipString() (escapes bool) {
 	i := s.pos + 1
-	if i += Plain(s.doc[i:]); i < len(s.doc) && s.doc[i] == '"' {
+	i += Plain(s.doc[i:])
+	if i < len(s.doc) && s.doc[i] == '"' {
 		s.pos = i + 1
 		return false
 	}
 	n, closed := stringEnd(s.doc[i:])
-	if s.pos = i + n; !closed {
+	s.pos = i + n
+	if !closed {
 		s.fail()
 	}
 	return true
@@ -208,7 +210,8 @@ func (s *Scanner) skipScalar() {
 		s.pos++
 	}
 	number := Stream{state: afterMinus}
-	if s.pos += number.number(s.doc[s.pos:]); !number.wholeNumber() {
+	s.pos += number.number(s.doc[s.pos:])
+	if !number.wholeNumber() {
 		s.fail()
 	}
 }

@@ -108,7 +108,8 @@ func Valid(p []byte) bool {
 func (s *Stream) Next(p []byte) (n int, t Token) {
 	switch {
 	case s.state >= afterMinus:
-		if n = s.number(p); n > 0 {
+		n = s.number(p)
+		if n > 0 {
 			return n, Scalar
 		}
 		return s.endNumber(p)
@@ -129,8 +130,7 @@ func (s *Stream) Next(p []byte) (n int, t Token) {
 func (s *Stream) structure(p []byte) (int, Token) {
 	c := p[0]
 	switch {
-	case c == '}' && s.InObject() && (s.state == afterValue || s.state == wantKeyOrClose),
-		c == ']' && s.depth > 0 && !s.InObject() && (s.state == afterValue || s.state == wantValueOrClose):
+	case c == '}' && s.mayClose(true), c == ']' && s.mayClose(false):
 		s.depth--
 		s.state = afterValue
 		return 1, Close
@@ -150,6 +150,12 @@ func (s *Stream) structure(p []byte) (int, Token) {
 		return s.value(p)
 	}
 	return 0, Invalid
+}
+
+// mayClose reports whether the innermost level can end here, and is an object or an array as asked.
+func (s *Stream) mayClose(object bool) bool {
+	atEnd := s.state == afterValue || s.state == wantKeyOrClose || s.state == wantValueOrClose
+	return atEnd && s.depth > 0 && s.InObject() == object
 }
 
 var words = [256]string{'t': "true", 'f': "false", 'n': "null"}
@@ -191,7 +197,8 @@ func (s *Stream) continueWord(p []byte) (n int, t Token) {
 	if n == 0 {
 		return 0, Invalid
 	}
-	if s.word = s.word[n:]; s.word == "" {
+	s.word = s.word[n:]
+	if s.word == "" {
 		s.state = afterValue
 	}
 	return n, Scalar
@@ -265,7 +272,8 @@ func (s *Stream) run(p []byte) int {
 	for i := 0; i < len(p); i++ {
 		switch {
 		case s.state == inString:
-			if i += Plain(p[i:]); i == len(p) || p[i] != '\\' {
+			i += Plain(p[i:])
+			if i == len(p) || p[i] != '\\' {
 				return i
 			}
 			s.state = inEscape
@@ -274,7 +282,8 @@ func (s *Stream) run(p []byte) int {
 		case s.state == inEscape && shortEscapes[p[i]] != 0:
 			s.state = inString
 		case s.state == inUnicode && hexValue(p[i]) >= 0:
-			if s.hex--; s.hex == 0 {
+			s.hex--
+			if s.hex == 0 {
 				s.state = inString
 			}
 		default:

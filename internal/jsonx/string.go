@@ -166,7 +166,8 @@ func escaped(p []byte) (r rune, size int) {
 	if size == 0 {
 		return 0, 0
 	}
-	if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
+	r = utf16.DecodeRune(r, low)
+	if r == utf8.RuneError {
 		return r, 6
 	}
 	return r, 12

@@ -125,7 +125,8 @@ func (n *Node) read() *shape {
 		return &unknown
 	}
 	if n.shape == nil {
-		if n.shape = new(shape); n.source != nil {
+		n.shape = new(shape)
+		if n.source != nil {
 			n.root = string(n.source)
 			n.schemas = []gjson.Result{gjson.Parse(n.root)}
 		}
@@ -190,7 +191,8 @@ func (n *Node) add(schema gjson.Result, followed map[string]bool) (typed bool) {
 		stated = implied
 		s.fractions = s.fractions || implied&Number != 0
 	}
-	if s.types |= stated; nullable {
+	s.types |= stated
+	if nullable {
 		s.types |= Null
 	}
 	return typed || stated != 0

@@ -132,7 +132,8 @@ func (a *answer) withoutMarkup() []token {
 	tokens := slices.Clone(a.tokens)
 	cut := false
 	for i, t := range tokens {
-		cut = cut || !t.reasoning && t.text != "" && (t.text == a.Format.opener || t.text == a.Format.special)
+		opens := t.text != "" && (t.text == a.Format.opener || t.text == a.Format.special)
+		cut = cut || opens && !t.reasoning
 		if cut {
 			tokens[i].text = ""
 		}

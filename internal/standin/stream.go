@@ -30,7 +30,8 @@ func (g *gate) pass(text, opener string) string {
 		return ""
 	}
 	at := strings.Index(g.held, opener)
-	if g.open = at >= 0; !g.open {
+	g.open = at >= 0
+	if !g.open {
 		at = max(len(g.held)-len(opener), 0)
 		for !strings.HasPrefix(opener, g.held[at:]) {
 			at++
@@ -42,7 +43,8 @@ func (g *gate) pass(text, opener string) string {
 
 // passOrDrop is pass, but loses the text that shares a step with the opener.
 func (g *gate) passOrDrop(text, opener string) string {
-	if text = g.pass(text, opener); g.open {
+	text = g.pass(text, opener)
+	if g.open {
 		return ""
 	}
 	return text

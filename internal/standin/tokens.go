@@ -106,7 +106,8 @@ func (s *Server) showSpecialTokens(r *Request, tokens []token) {
 		tokens[len(tokens)-1].text = s.Format.endOfTurn
 	}
 	special := s.Format.special
-	if special == "" || s.Kind == LlamaCpp || len(r.Tools) > 0 && (s.ToolParser || s.Kind == SGLang) {
+	keptForTools := len(r.Tools) > 0 && (s.ToolParser || s.Kind == SGLang)
+	if special == "" || s.Kind == LlamaCpp || keptForTools {
 		return
 	}
 	shown := ""
