@@ -20,10 +20,10 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/internal/cli/demo"
+	"github.com/toolmend/toolmend/internal/cli/doctor"
+	"github.com/toolmend/toolmend/internal/cli/replay"
 	"github.com/toolmend/toolmend/internal/cores"
-	"github.com/toolmend/toolmend/internal/demo"
-	"github.com/toolmend/toolmend/internal/doctor"
-	"github.com/toolmend/toolmend/internal/replay"
 	"github.com/toolmend/toolmend/parsers"
 	"github.com/toolmend/toolmend/proxy"
 )

@@ -64,7 +64,7 @@ func TestCommandsAndExitCodes(t *testing.T) {
 		{"PARSERS", "", 0, "deepseek_v31"},
 		{"demo", "", 0, "stand-in"},
 		{"check", "ROUTE_0_MODEL=big/*", 0, "big/*"},
-		{"replay internal/replay/testdata/capture-v1.json", "", 0, "lost_arguments"},
+		{"replay internal/cli/replay/testdata/capture-v1.json", "", 0, "lost_arguments"},
 		{"check", "MODE=fix", 1, "TOOLMEND_MODE"},
 		{"replay missing.json", "", 1, "missing.json"},
 		{"doctor", "", 1, "/none"},
