@@ -8,7 +8,7 @@ import (
 	"github.com/valyala/fasthttp"
 	"go.uber.org/zap"
 
-	"github.com/toolmend/toolmend/internal/listing"
+	"github.com/toolmend/toolmend/internal/servers"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -22,7 +22,7 @@ const (
 
 // knowledge is what has been found out about an upstream, as it concerns one model.
 type knowledge struct {
-	listing     *listing.Listing
+	listing     *servers.Listing
 	lacksParser bool
 	refusesBan  bool
 	needsBan    bool
@@ -64,7 +64,7 @@ func (u *upstream) forget() {
 // One probe runs at a time. Those who waited for it share its result, unless it failed for its credentials.
 // After a failure the last listing serves for this request: a cut answer is not always a restart, and a restart
 // seldom brings another server.
-func (u *upstream) detect(client *fasthttp.RequestHeader) *listing.Listing {
+func (u *upstream) detect(client *fasthttp.RequestHeader) *servers.Listing {
 	u.checkPool()
 	arrived := time.Now()
 	u.mu.Lock()
@@ -115,11 +115,11 @@ func (u *upstream) probe(request *fasthttp.Request, arrived time.Time) {
 	}
 	response := fasthttp.AcquireResponse()
 	defer fasthttp.ReleaseResponse(response)
-	var found *listing.Listing
+	var found *servers.Listing
 	err := u.pool.DoDeadline(request, response, deadline)
 	switch status := response.StatusCode(); {
 	case err == nil && status == fasthttp.StatusOK:
-		found = listing.Read(response.Body())
+		found = servers.Read(response.Body())
 	case status == fasthttp.StatusUnauthorized || status == fasthttp.StatusForbidden:
 		return
 	}
@@ -127,7 +127,7 @@ func (u *upstream) probe(request *fasthttp.Request, arrived time.Time) {
 }
 
 // note takes the result of a probe, which is nil if it failed.
-func (u *upstream) note(found *listing.Listing) {
+func (u *upstream) note(found *servers.Listing) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.probed, u.lastListing = time.Now(), cmp.Or(found, u.lastListing)

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/toolmend/toolmend/config"
-	"github.com/toolmend/toolmend/internal/listing"
+	"github.com/toolmend/toolmend/internal/servers"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -152,7 +152,7 @@ func TestFamilyGoesByBaseModelThenRootThenName(t *testing.T) {
 		{`{"data":[]}`, "qwen3", "qwen3"},
 		{`{"data":`, "qwen3", "qwen3"},
 	} {
-		plan, _ := (&route{Route: auto}).plan(nil, knowledge{listing: listing.Read([]byte(c.listing))}, c.model)
+		plan, _ := (&route{Route: auto}).plan(nil, knowledge{listing: servers.Read([]byte(c.listing))}, c.model)
 		equal(t, c.model, familyID(plan.Family), c.family)
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/capture"
-	"github.com/toolmend/toolmend/internal/listing"
+	"github.com/toolmend/toolmend/internal/servers"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -140,7 +140,7 @@ func (x *exchange) serve() {
 // replan makes the plan for the next generation. Another request can make the upstream forget at any moment, so
 // what this one has found out counts besides: without that, a refused request could be sent again for ever.
 func (x *exchange) replan() {
-	var detected *listing.Listing
+	var detected *servers.Listing
 	if x.route.needsListing() {
 		detected = x.route.upstream.detect(&x.ctx.Request.Header)
 	}

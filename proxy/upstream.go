@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/toolmend/toolmend/config"
-	"github.com/toolmend/toolmend/internal/listing"
+	"github.com/toolmend/toolmend/internal/servers"
 )
 
 // An upstream is one server: its connections, and what has been found out about it.
@@ -28,7 +28,7 @@ type upstream struct {
 	known       knowledge
 	bans        map[string]bool // by model
 	probed      time.Time
-	lastListing *listing.Listing // forgotten or not
+	lastListing *servers.Listing // forgotten or not
 }
 
 const (

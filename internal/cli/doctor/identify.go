@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/toolmend/toolmend/config"
-	"github.com/toolmend/toolmend/internal/listing"
 	"github.com/toolmend/toolmend/internal/naive"
+	"github.com/toolmend/toolmend/internal/servers"
 )
 
 const listTimeout = 15 * time.Second
@@ -41,7 +41,7 @@ func (e *exam) identify(ctx context.Context) error {
 	if err != nil && status(err) != http.StatusNotFound {
 		return e.explain(err)
 	}
-	list := listing.Read(body)
+	list := servers.Read(body)
 	if list != nil && len(list.Models) > 0 {
 		e.model, e.models = cmp.Or(e.model, list.Models[0].ID), len(list.Models)
 	}

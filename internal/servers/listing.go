@@ -1,5 +1,5 @@
-// Package listing reads a server's answer to /v1/models for what the server is, and what its models are.
-package listing
+// Package servers reads a server's answer to /v1/models for what the server is, and what its models are.
+package servers
 
 import (
 	"cmp"
