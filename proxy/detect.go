@@ -139,6 +139,6 @@ func (u *upstream) note(found *servers.Listing) {
 		fallthrough
 	default:
 		u.known.listing = found
-		u.log.Info("server detected", zap.Stringer("upstream", u.address), zap.String("server", string(found.Server())), zap.Int("models", len(found.Models)))
+		u.log.Info("server detected", zap.Stringer("upstream", u.address), zap.String("server", string(found.Server("").Kind)), zap.Int("models", len(found.Models)))
 	}
 }

@@ -134,7 +134,7 @@ func TestOldListingIsRenewedOffTheRequestsPath(t *testing.T) {
 	u.mu.Unlock()
 	r.post(rewrite.Chat, chatStream).wantCall(t)
 	g.open()
-	eventually(t, "the new listing", func() bool { return u.knowledge("").listing.Server() == config.ServerSGLang })
+	eventually(t, "the new listing", func() bool { return u.knowledge("").listing.Server("").Kind == config.ServerSGLang })
 }
 
 func TestFamilyGoesByBaseModelThenRootThenName(t *testing.T) {

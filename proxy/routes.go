@@ -75,7 +75,7 @@ var buffered = []string{"deepseek_v3", "deepseek_v31", "minimax_m2"}
 func (r *route) plan(cfg *config.Config, k knowledge, model string) (p rewrite.Plan, why string) {
 	p = rewrite.Plan{Config: cfg, Route: r.Route, Mode: r.Mode, Server: r.Server, Family: r.family}
 	if p.Server == config.ServerAuto {
-		p.Server = k.listing.Server()
+		p.Server = k.listing.Server(model).Kind
 	}
 	detected, root := k.listing.Family(model)
 	p.Root = root

@@ -1,30 +1,22 @@
-// Package servers reads a server's answer to /v1/models for what the server is, and what its models are.
 package servers
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/parsers"
 )
 
 // A Listing is an answer to /v1/models. A nil one stands for no answer.
-type Listing struct {
-	Models []Model
-	server config.Server
-}
+type Listing struct{ Models []Model }
 
 // A Model is one entry. Root is what was loaded under the ID, and Parent is an adapter's base model.
-type Model struct{ ID, Root, Parent string }
-
-var owners = map[string]config.Server{
-	"tensorrt_llm": config.ServerTRTLLM, "vllm": config.ServerVLLM, "vllm-frontend-rs": config.ServerVLLM,
-	"sglang": config.ServerSGLang, "llamacpp": config.ServerLlamaCpp,
+type Model struct {
+	ID, Root, Parent string
+	server           *Profile
 }
 
 // Read returns nil if the body is no list of models.
@@ -34,24 +26,31 @@ func Read(body []byte) *Listing {
 	}
 	l := new(Listing)
 	for _, m := range gjson.GetBytes(body, "data").Array() {
-		l.Models = append(l.Models, Model{m.Get("id").Str, m.Get("root").Str, m.Get("parent").Str})
-		l.server = cmp.Or(l.server, owners[strings.ToLower(m.Get("owned_by").Str)])
+		owner := strings.ToLower(m.Get("owned_by").Str)
+		server := find(func(p *Profile) bool { return slices.Contains(p.Owners, owner) })
+		l.Models = append(l.Models, Model{m.Get("id").Str, m.Get("root").Str, m.Get("parent").Str, server})
 	}
 	return l
 }
 
-// Server is the kind of server, or generic if the listing does not say.
-func (l *Listing) Server() config.Server {
-	if l == nil {
-		return config.ServerGeneric
+// Server returns the server behind a model, since a gateway may list several kinds. A model that is not listed
+// goes by the others, if they agree.
+func (l *Listing) Server(model string) *Profile {
+	if l == nil || len(l.Models) == 0 {
+		return generic
 	}
-	return cmp.Or(l.server, config.ServerGeneric)
+	if m := l.find(model); m.server != nil {
+		return m.server
+	}
+	first := l.Models[0].server
+	if slices.ContainsFunc(l.Models, func(m Model) bool { return m.server != first }) {
+		return generic
+	}
+	return first
 }
 
 // Equal reports whether two answers say the same. Neither may be nil.
-func (l *Listing) Equal(other *Listing) bool {
-	return l.server == other.server && slices.Equal(l.Models, other.Models)
-}
+func (l *Listing) Equal(other *Listing) bool { return slices.Equal(l.Models, other.Models) }
 
 // Family returns a model's family and the name that gave it away, or nil and "".
 func (l *Listing) Family(model string) (*parsers.Family, string) {

@@ -50,7 +50,7 @@ func (e *exam) identify(ctx context.Context) error {
 	}
 	e.product = generic
 	for _, p := range products {
-		if p.server == list.Server() {
+		if p.server == list.Server(e.model).Kind {
 			e.product = p
 		}
 	}

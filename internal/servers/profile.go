@@ -1,0 +1,137 @@
+// Package servers is all that toolmend knows of each kind of upstream: a table of profiles (profile.go), and the
+// reading of /v1/models that finds a model's row in it (listing.go). Other packages ask a Profile for a fact, and
+// never compare a server's name.
+package servers
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/parsers"
+)
+
+// A Profile is one kind of server. It does not change.
+type Profile struct {
+	Kind   config.Server
+	Title  string   // as its makers write it
+	Owners []string // its owned_by values in /v1/models
+
+	ParserFlag   string   // the flag that turns its tool parser on
+	AlwaysParses bool     // it has a tool parser that no flag turns off
+	NoParser     []string // how it refuses tools when its tool parser is off
+	CountPath    string   // where it counts a chat request's tokens, if anywhere
+	Continues    bool     // it takes continue_final_message; llama.cpp continues unasked
+
+	Refused  []Field // what gets a 400
+	Faults   Fault
+	Buffered []string // the families whose calls it streams wrongly in ways that look healthy
+
+	Unparsed Unparsed
+}
+
+// A Field is a part of a chat request that some server refuses.
+type Field string
+
+// The fields.
+const (
+	ParallelToolCalls Field = "parallel_tool_calls"
+	Strict            Field = "strict"
+	UnreadKwarg       Field = "chat_template_kwargs" // a member that the template does not read
+)
+
+// A Fault is a set of bugs that toolmend must reckon with before it sees them.
+type Fault uint8
+
+// The faults.
+const (
+	// LosesLastCall says that a stream may end a call before its arguments (TensorRT-LLM#21506).
+	LosesLastCall Fault = 1 << iota
+	// MarkerBreaksJSON says that a call opener sampled under a JSON grammar fails the request (vllm#61574).
+	MarkerBreaksJSON
+)
+
+// Unparsed says how a server without a tool parser is made to render the tools and hand over the model's text.
+type Unparsed struct {
+	Markers          []string // the switches that must be false for special tokens to stay in the text
+	ToolsKeepMarkers bool     // with callable tools they stay unasked
+
+	// Choice is the tool_choice to send as JSON, or "" for the client's "auto". ConstrainedChoice replaces it
+	// in a request with the server's own constraint fields.
+	Choice, ConstrainedChoice string
+
+	ForcesRequired, ForcesNamed bool // it enforces these choices by itself
+}
+
+var bothMarkerSwitches = []string{"skip_special_tokens", "spaces_between_special_tokens"}
+
+var profiles = []*Profile{
+	{
+		Kind: config.ServerTRTLLM, Title: "TensorRT-LLM", Owners: []string{"tensorrt_llm"},
+		ParserFlag: "--tool_parser",
+		Refused:    []Field{ParallelToolCalls, Strict, UnreadKwarg}, // the first before TensorRT-LLM#19459
+		Faults:     LosesLastCall,
+		// The second call comes under the first one's index (TensorRT-LLM#21506), or every call comes twice.
+		Buffered: []string{"deepseek_v3", "deepseek_v31", "minimax_m2"},
+		Unparsed: Unparsed{Markers: bothMarkerSwitches},
+	},
+	{
+		Kind: config.ServerVLLM, Title: "vLLM", Owners: []string{"vllm", "vllm-frontend-rs"},
+		ParserFlag: "--tool-call-parser",
+		NoParser:   []string{"requires --enable-auto-tool-choice", "requires --tool-call-parser"},
+		CountPath:  "/tokenize", Continues: true,
+		Faults: MarkerBreaksJSON,
+		// "auto" is refused without a parser, and "none" may keep the tools out of the prompt.
+		Unparsed: Unparsed{Markers: bothMarkerSwitches, Choice: "null", ConstrainedChoice: `"none"`},
+	},
+	{
+		Kind: config.ServerSGLang, Title: "SGLang", Owners: []string{"sglang"},
+		ParserFlag: "--tool-call-parser",
+		CountPath:  "/v1/tokenize", Continues: true,
+		Unparsed: Unparsed{Markers: []string{"skip_special_tokens"}, ToolsKeepMarkers: true, ForcesRequired: true, ForcesNamed: true},
+	},
+	{
+		Kind: config.ServerLlamaCpp, Title: "llama.cpp", Owners: []string{"llamacpp"},
+		AlwaysParses: true,
+		Unparsed:     Unparsed{Choice: `"none"`, ForcesRequired: true},
+	},
+}
+
+var generic = &Profile{Kind: config.ServerGeneric, Title: "another OpenAI-compatible server"}
+
+// Of returns the profile of a kind of server. An unknown kind is generic.
+func Of(kind config.Server) *Profile {
+	return find(func(p *Profile) bool { return p.Kind == kind })
+}
+
+// RefusingTools returns the server that refuses tools in these words for lack of a parser, or nil.
+func RefusingTools(message string) *Profile {
+	said := func(words string) bool { return strings.Contains(message, words) }
+	if p := find(func(p *Profile) bool { return slices.ContainsFunc(p.NoParser, said) }); p != generic {
+		return p
+	}
+	return nil
+}
+
+// WithoutParser is the server that a refusal of tools gives away, behind whatever name.
+func WithoutParser() *Profile {
+	return find(func(p *Profile) bool { return p.NoParser != nil })
+}
+
+func find(is func(*Profile) bool) *Profile {
+	if i := slices.IndexFunc(profiles, is); i >= 0 {
+		return profiles[i]
+	}
+	return generic
+}
+
+// Refuses reports whether the server answers the field with a 400.
+func (p *Profile) Refuses(f Field) bool { return slices.Contains(p.Refused, f) }
+
+// Has reports whether the server has the fault.
+func (p *Profile) Has(f Fault) bool { return p.Faults&f != 0 }
+
+// Buffers reports whether the family's calls are right only in the server's unstreamed answer.
+func (p *Profile) Buffers(f *parsers.Family) bool {
+	return f != nil && slices.Contains(p.Buffered, f.ID())
+}
