@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"go.uber.org/zap"
+
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/servers"
 	"github.com/toolmend/toolmend/rewrite"
@@ -204,4 +206,25 @@ func TestChatIsMendedWithoutV1(t *testing.T) {
 		say(markup)(w, q)
 	}, "SERVER=llamacpp", "PARSER=qwen3")
 	r.post("/chat/completions", chatStream).wantCall(t)
+}
+
+func TestLessonsGoWithAChangedListing(t *testing.T) {
+	u := newUpstream(config.Upstream{}, load(t, "unix:///unused"), zap.NewNop())
+	note := func(root string) { u.note(servers.Read([]byte(`{"data":[{"id":"m","root":"` + root + `"}]}`))) }
+	note(qwen)
+	u.learn(rewrite.LacksParser, "m")
+	note(qwen)
+	equal(t, "after the same listing", u.knowledge("m").lacksParser, true)
+	note(deepSeek)
+	equal(t, "after another", u.knowledge("m").lacksParser, false)
+}
+
+func TestLessonsAreBounded(t *testing.T) {
+	u := newUpstream(config.Upstream{}, load(t, "unix:///unused"), zap.NewNop())
+	u.learn(rewrite.NeedsBan, strings.Repeat("m", 1<<20))
+	equal(t, "models after a huge name", len(u.bans), 0)
+	for i := range 2 * maxBans {
+		u.learn(rewrite.NeedsBan, fmt.Sprint(i))
+	}
+	equal(t, "models", len(u.bans), maxBans)
 }

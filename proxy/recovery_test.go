@@ -249,3 +249,24 @@ func TestCountTokens(t *testing.T) {
 		equal(t, owner, s.got(t, 1)[0].target+" "+got.header.Get("Content-Type"), c.path+" "+jsonType)
 	}
 }
+
+// Translating could only replace the server's words with a failure of toolmend's.
+func TestRefusedMessagesOfAnUnknownFamilyPassUntouched(t *testing.T) {
+	s := server("vllm", "acme/secret-7b", refuseTools)
+	equal(t, "body", start(t, s.handle).post(rewrite.Messages, messagesStream).want(t, 400).body, toolsRefusal)
+	s.got(t, 1)
+}
+
+func TestLongRefusalOfMessagesIsNotHeldToItsEnd(t *testing.T) {
+	g := newGate()
+	r := start(t, server("vllm", qwen, inTurn(respond(400, strings.Repeat("a", 2*maxRefusal)+"so far"), emit(), g.wait)).handle)
+	answer := r.dial(rawPost(rewrite.Messages, messagesStream)).open().until("so far")
+	g.open()
+	answer.rest().want(t, 400)
+}
+
+func TestRefusalGivesTheServerAway(t *testing.T) {
+	r := start(t, server("some-router", qwen, refuseTools, say(markup)).handle)
+	r.post(rewrite.Chat, chatStream).wantCall(t)
+	equal(t, "server", gjson.Get(r.askAdmin("/routes").body, "0.server").Str, "vllm")
+}
