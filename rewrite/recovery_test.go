@@ -200,3 +200,27 @@ func TestAnOverflowIsTheClientsError(t *testing.T) {
 	f := newRig(t, newPlan(t), Messages, chunkRequests[Messages]).answer(500, overflow).Failure()
 	expect(t, "error", fmt.Sprint(f.Status(), " ", gjson.GetBytes(Messages.AppendFailure(nil, f), "error.message")), "400 prompt is too long: 9000 tokens > 8192 maximum")
 }
+
+// What the client has got cannot be taken back, so a refusal that comes after it ends the request.
+func TestALateRefusalIsNotSentAgain(t *testing.T) {
+	refusal := `data: {"error":{"message":"bad_words is not supported","code":400}}` + "\n\n"
+	for _, sent := range []string{thought("Hm"), text("{"), entries(first(0, "a", "look", `{"at":"A"}`))} {
+		r := newRig(t, newPlan(t, "SERVER=vllm", "PARSER=glm47", "MARKER_BAN=always"), Chat, `{"stream":true,"guided_json":{}}`)
+		if r.stream(role, sent, refusal); r.State() != Failed {
+			t.Errorf("state %d after %s", r.State(), sent)
+		}
+	}
+}
+
+func TestAnErrorAfterTheFinishIsNoFaultOfTheGrammar(t *testing.T) {
+	r := newRig(t, newPlan(t, "SERVER=vllm", "PARSER=glm47"), Chat, `{"stream":true,"guided_json":{}}`)
+	r.stream(role, thought("Hm"), finish("length"), usage(4), "data: "+serverError+"\n\n")
+	if r.State() != Failed || r.Lesson() != NoLesson {
+		t.Errorf("state %d with lesson %d", r.State(), r.Lesson())
+	}
+}
+
+func TestOnlyAStreamLosesItsLastCall(t *testing.T) {
+	r := newRig(t, newPlan(t, "SERVER=trtllm"), Chat, request(false)).answer(200, completion(`"tool_calls":[`+first(0, "a", "look", "")+`]`, "tool_calls"))
+	expect(t, "turn", r.result(t).String(), "look{} tool_calls")
+}

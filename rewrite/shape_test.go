@@ -25,6 +25,7 @@ func TestShaping(t *testing.T) {
 			`{"tool_choice":null,"skip_special_tokens":false,` + tools + `,"spaces_between_special_tokens":false}`},
 		{"vLLM with its own constraint", "MODE=reparse SERVER=vllm", `{"guided_regex":"a",` + tools + `}`, `{"guided_regex":"a",` + tools + `,` + specials + `,"tool_choice":"none"}`},
 		{"SGLang", "MODE=reparse SERVER=sglang", `{` + tools + `}`, ""},
+		{"SGLang without tools", "MODE=reparse SERVER=sglang SPLIT_REASONING=true", `{}`, `{"skip_special_tokens":false}`},
 		{"SGLang forces by itself", "MODE=reparse SERVER=sglang", `{` + named + `,` + tools + `}`, ""},
 		{"llama.cpp", "MODE=reparse SERVER=llamacpp", `{` + tools + `}`, `{` + tools + `,"tool_choice":"none"}`},
 		{"llama.cpp requires by itself", "MODE=reparse SERVER=llamacpp", `{"tool_choice":"required",` + tools + `}`, ""},
