@@ -1,34 +1,26 @@
 package rewrite
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/rewrite/internal/chat"
 )
 
-// countPath is where a server counts a prompt's tokens. vLLM and SGLang count a chat request, which is what
-// they will be sent; the others may know the Messages request itself.
-func countPath(server config.Server) string {
-	switch server {
-	case config.ServerVLLM:
-		return "/tokenize"
-	case config.ServerSGLang:
-		return "/v1/tokenize"
-	}
-	return string(CountTokens)
-}
+// countPath is where the server counts a chat request's tokens. One that has no such route may know the
+// Messages request itself.
+func (s *Session) countPath() string { return cmp.Or(s.profile.CountPath, string(CountTokens)) }
 
 // endCount answers count_tokens from the upstream's whole answer.
 func (s *Session) endCount(dst []byte) []byte {
 	g := &s.generation
 	switch {
 	case g.status == http.StatusNotFound && !gjson.GetBytes(g.body, "error.param").Exists(), g.status == http.StatusMethodNotAllowed:
-		f := Failf(BadRequest, "the upstream cannot count tokens: it has no %s", countPath(s.plan.Server))
+		f := Failf(BadRequest, "the upstream cannot count tokens: it has no %s", s.countPath())
 		f.err.Status = http.StatusNotFound
 		return s.Fail(dst, f)
 	case g.status != http.StatusOK:
@@ -40,5 +32,5 @@ func (s *Session) endCount(dst []byte) []byte {
 			return fmt.Appendf(dst, `{"input_tokens":%d}`, count.Int())
 		}
 	}
-	return s.Fail(dst, Failf(UpstreamError, "the upstream's answer to %s has no token count", countPath(s.plan.Server)))
+	return s.Fail(dst, Failf(UpstreamError, "the upstream's answer to %s has no token count", s.countPath()))
 }

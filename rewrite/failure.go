@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -103,9 +102,4 @@ func turnFailure(err error) *Failure {
 		reason = Limit
 	}
 	return Failf(reason, "%v", err)
-}
-
-// RefusesTools reports whether an error is vLLM's refusal of tools for lack of a tool parser.
-func RefusesTools(body []byte) bool {
-	return bytes.Contains(body, []byte("requires --enable-auto-tool-choice")) || bytes.Contains(body, []byte("requires --tool-call-parser"))
 }

@@ -10,6 +10,11 @@ import (
 	"github.com/toolmend/toolmend/internal/schema"
 )
 
+const (
+	callSchema = `{"type":"object","properties":{"name":{"type":"string","enum":[%s]},"arguments":%s},"required":["name","arguments"],"additionalProperties":false}`
+	listSchema = `{"type":"array","minItems":1,"items":{"anyOf":[%s]}}`
+)
+
 // localRef cannot match inside a string, whose quotes are escaped.
 var localRef = regexp.MustCompile(`"\$ref"\s*:\s*"#`)
 
@@ -24,19 +29,19 @@ func forcedFormat(tools *schema.Tools, named, oneCall bool) string {
 			parameters = localRef.ReplaceAllLiteralString(parameters, fmt.Sprintf(`"$ref":"#/$defs/tool%d`, i))
 			definitions = append(definitions, fmt.Sprintf(`"tool%d":%s`, i, parameters))
 		}
-		calls = append(calls, fmt.Sprintf(
-			`"type":"object","properties":{"name":{"type":"string","enum":[%s]},"arguments":%s},"required":["name","arguments"],"additionalProperties":false`,
-			jsonx.AppendString(nil, tool.Name), parameters))
+		calls = append(calls, fmt.Sprintf(callSchema, quoted(tool.Name), parameters))
 	}
 	root := calls[0]
 	if !named {
-		root = `"type":"array","minItems":1,"items":{"anyOf":[{` + strings.Join(calls, "},{") + `}]}`
-		if oneCall {
-			root += `,"maxItems":1`
-		}
+		root = fmt.Sprintf(listSchema, strings.Join(calls, ","))
+	}
+	if !named && oneCall {
+		root = with([]byte(root), "maxItems", "1")
 	}
 	if definitions != nil {
-		root += `,"$defs":{` + strings.Join(definitions, ",") + "}"
+		root = with([]byte(root), "$defs", "{"+strings.Join(definitions, ",")+"}")
 	}
-	return `{"type":"json_schema","json_schema":{"name":"tool_calls","schema":{` + root + "}}}"
+	return with([]byte(`{"type":"json_schema","json_schema":{"name":"tool_calls"}}`), "json_schema.schema", root)
 }
+
+func quoted(text string) string { return string(jsonx.AppendString(nil, text)) }

@@ -13,6 +13,7 @@ import (
 	"github.com/toolmend/toolmend/rewrite/internal/event"
 	"github.com/toolmend/toolmend/rewrite/internal/mend"
 	"github.com/toolmend/toolmend/rewrite/internal/sse"
+	"github.com/toolmend/toolmend/rewrite/internal/translate"
 )
 
 // A generation is one answer of the upstream, as it is read.
@@ -42,7 +43,8 @@ func (s *Session) Begin(status int, streamed bool) {
 func (s *Session) Write(dst, p []byte) []byte {
 	g := &s.generation
 	if !g.streamed {
-		if g.body = append(g.body, p...); len(g.body) > int(s.plan.Config.MaxRequestBytes) {
+		g.body = append(g.body, p...)
+		if len(g.body) > int(s.plan.Config.MaxRequestBytes) {
 			return s.Fail(dst, Failf(Limit, "the upstream's answer is larger than %d bytes (TOOLMEND_MAX_REQUEST_BYTES)", s.plan.Config.MaxRequestBytes))
 		}
 		return dst
@@ -78,11 +80,14 @@ func (s *Session) End(dst []byte, cut *Failure) []byte {
 	var e sse.Event
 	broken := cut != nil
 	if g.events.End(&e) && e.HasData {
-		if !isDone(e.Data) && !jsonx.Valid(e.Data) {
+		if isDone(e.Data) || jsonx.Valid(e.Data) {
+			dst = s.event(dst, &e)
+		} else {
 			broken = true
-		} else if dst = s.event(dst, &e); s.state != Open {
-			return dst
 		}
+	}
+	if s.state != Open {
+		return dst
 	}
 	lost := broken && (bytes.Contains(e.Data, []byte(`"delta"`)) || s.anyTurn(func(t *mend.Turn) bool { return !t.AtRest() }))
 	if !g.settled && (lost || !s.allFinished()) {
@@ -160,11 +165,13 @@ func (s *Session) whole(dst []byte) []byte {
 	case f == nil || len(f.Choices) == 0:
 		return s.Fail(dst, Failf(UpstreamError, "the upstream's answer is not a chat completion"))
 	}
-	if dst = s.frame(dst, f, nil); s.state == Open {
+	usage := f.Usage
+	dst = s.frame(dst, f, nil)
+	if s.state == Open {
 		dst = s.settle(dst)
 	}
-	if s.state == Open && s.request.stream && s.request.wantsUsage && f.Usage != nil {
-		dst = s.writer.Frame(dst, &chat.Frame{Usage: f.Usage})
+	if s.state == Open && s.request.stream && s.request.wantsUsage && usage != nil {
+		dst = s.write(dst, &chat.Frame{Usage: usage})
 	}
 	return s.done(dst, nil)
 }
@@ -174,7 +181,6 @@ func (s *Session) frame(dst []byte, f *chat.Frame, data []byte) []byte {
 	g := &s.generation
 	if f.Usage != nil {
 		g.usage = chat.ReadUsage(f.Usage)
-		s.recovery.addEarlierUsage(f)
 	}
 	if g.settled || f.Usage != nil && s.allFinished() {
 		// Some servers repeat an empty choice beside the usage.
@@ -200,14 +206,16 @@ func (s *Session) frame(dst []byte, f *chat.Frame, data []byte) []byte {
 		c := &f.Choices[i]
 		err = cmp.Or(err, s.turn(c.Index).Delta(c))
 	}
-	if dst = s.writer.Frame(dst, f); err != nil {
+	dst = s.write(dst, f)
+	if err != nil {
 		return s.Fail(dst, turnFailure(err))
 	}
 	return dst
 }
 
 func (s *Session) noteShape(f *chat.Frame) {
-	if s.head != nil && !f.Whole && s.recovery.retries == 0 && (f.Irregular || !f.HasChoices || f.Model == nil || !jsonx.Holds(f.ID, s.head.ID)) {
+	firstStream := s.head != nil && !f.Whole && s.retries == 0
+	if firstStream && (!f.Regular() || !jsonx.Holds(f.ID, s.head.ID)) {
 		s.counts.Once(mend.ChunkShape)
 	}
 }
@@ -237,18 +245,23 @@ func (s *Session) turn(choice int) *mend.Turn {
 
 // choiceless takes a chunk without choices. Usage ends the turns, or waits for their end.
 func (s *Session) choiceless(dst []byte, f *chat.Frame, data []byte) []byte {
-	switch g := &s.generation; {
-	case s.head != nil && (f.Usage == nil || g.settled):
-	case s.allFinished():
-		if dst = s.settle(dst); s.state != Open {
-			return dst
-		}
-	default:
+	g := &s.generation
+	if s.head != nil && (f.Usage == nil || g.settled) {
+		return s.write(dst, f)
+	}
+	if !s.allFinished() {
 		dst = s.releaseEarly(dst)
 		g.early = bytes.Clone(data)
 		return dst
 	}
-	return s.writer.Frame(dst, f)
+	if w, ok := s.writer.(*chat.StreamWriter); ok && s.hidesUsage() {
+		w.Carry(f.Extra)
+	}
+	dst = s.settle(dst)
+	if s.state != Open {
+		return dst
+	}
+	return s.write(dst, f)
 }
 
 func (s *Session) releaseEarly(dst []byte) []byte {
@@ -261,11 +274,36 @@ func (s *Session) releaseEarly(dst []byte) []byte {
 	}
 	f := new(chat.Reader).Chunk(slices.Concat([]byte("data: "), g.early, []byte("\n\n")), g.early)
 	f.Irregular = f.Irregular || bytes.Contains(g.early, []byte("\n"))
-	if f.Usage != nil {
-		s.recovery.addEarlierUsage(f)
-	}
 	g.early = nil
+	return s.write(dst, f)
+}
+
+// write writes a frame with the usage that the client is to see: that of all generations, or none.
+func (s *Session) write(dst []byte, f *chat.Frame) []byte {
+	if f.Usage == nil {
+		return s.writer.Frame(dst, f)
+	}
+	if s.hidesUsage() {
+		f.Usage, f.Irregular = nil, true
+		if len(f.Choices) == 0 {
+			return dst
+		}
+	} else if s.earlierTokens > 0 {
+		f.Usage, f.Irregular = chat.AddCompletion(f.Usage, s.earlierTokens), true
+	}
 	return s.writer.Frame(dst, f)
+}
+
+// refused takes an error of the upstream's own, sent as a status or inside the stream.
+func (s *Session) refused(dst []byte, e *event.Error) []byte {
+	if _, overflow := translate.AsOverflow(e); overflow && s.api != Chat {
+		e.Status = http.StatusBadRequest // some servers say 500, which SDKs would retry
+	}
+	f := upstreamFailure(e)
+	if e.Status == http.StatusInternalServerError && s.risksMarker() && !s.generation.settled {
+		f.Reason, dst = StructuredOutput, s.abort(dst)
+	}
+	return s.cure(dst, f)
 }
 
 func (s *Session) anyTurn(is func(*mend.Turn) bool) bool {
@@ -279,8 +317,11 @@ func (s *Session) allFinished() bool {
 // settle ends every turn. No finish reason goes out unless all of them end well.
 func (s *Session) settle(dst []byte) []byte {
 	g, r := &s.generation, s.request
-	ending := mend.Ending{Usage: g.usage, AtLimit: r.maxTokens > 0 && g.usage.Completion/r.n >= r.maxTokens, StopStrings: r.stops}
-	ending.Usage.Completion += s.recovery.earlierTokens
+	ending := mend.Ending{Usage: g.usage, StopStrings: r.stops}
+	if r.maxTokens > 0 {
+		ending.AtLimit, ending.MayBeAtLimit = g.usage.Completion/r.n >= r.maxTokens, g.usage.Completion >= r.maxTokens
+	}
+	ending.Usage.Completion += s.earlierTokens
 	g.settled = true
 	var failure *Failure
 	finishes := make([][]event.Event, len(g.turns))
@@ -296,14 +337,38 @@ func (s *Session) settle(dst []byte) []byte {
 		}
 		dst = s.writer.Events(dst, i, events)
 	}
-	if failure = cmp.Or(failure, s.recoveryFailure()); failure != nil {
-		return s.setback(dst, failure)
+	if failure := cmp.Or(failure, s.unanswered()); failure != nil {
+		return s.cure(dst, failure)
 	}
 	for i, finish := range finishes {
 		if finish != nil {
 			dst = s.writer.Events(dst, i, finish)
 		}
 	}
+	return dst
+}
+
+// unanswered fails a generation that has ended without an answer, or without the calls that it was for.
+func (s *Session) unanswered() *Failure {
+	passedOn := s.retries == 0 && s.api == Chat && s.request.stream && s.counts[mend.UnreadableFrame] > 0
+	switch {
+	case len(s.generation.turns) == 0 && !passedOn:
+		return Failf(UpstreamError, "the upstream's answer has no choices")
+	case s.attempt.forCalls && s.anyTurn(func(t *mend.Turn) bool { return t.Sent()&mend.Calls == 0 }):
+		return Failf(LostArguments, "%v, and made no call when asked again", mend.ErrLostArguments)
+	}
+	return nil
+}
+
+// abort writes the plain text that the turns hold.
+func (s *Session) abort(dst []byte) []byte {
+	g := &s.generation
+	for i, t := range g.turns {
+		if t != nil && !g.settled {
+			dst = s.writer.Events(dst, i, t.Abort())
+		}
+	}
+	g.settled = true
 	return dst
 }
 

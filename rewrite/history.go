@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"github.com/toolmend/toolmend/internal/jsonx"
+	"github.com/toolmend/toolmend/rewrite/internal/splice"
 )
 
 // history is what the earlier messages of a conversation say.
@@ -10,7 +11,7 @@ type history struct {
 	afterToolResult bool
 	// healing replaces past arguments that are not a JSON object, on which chat templates fail for every
 	// later turn (vllm#43995).
-	healing []edit
+	healing []splice.Edit
 
 	scratch []byte
 }
@@ -51,12 +52,13 @@ func (h *history) readFunction(s *jsonx.Scanner) {
 			continue
 		}
 		start := s.Pos()
-		if found = true; !h.holdsObject(s.Value()) {
-			h.healing = append(h.healing, edit{start, s.Pos(), `"{}"`})
+		found = true
+		if !h.holdsObject(s.Value()) {
+			h.healing = append(h.healing, splice.Edit{Start: start, End: s.Pos(), Text: `"{}"`})
 		}
 	}
 	if others && !found {
-		h.healing = append(h.healing, edit{open, open, `"arguments":"{}",`})
+		h.healing = append(h.healing, splice.Edit{Start: open, End: open, Text: `"arguments":"{}",`})
 	}
 }
 

@@ -2,13 +2,13 @@ package rewrite
 
 import (
 	"bytes"
-	"slices"
 	"strconv"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/internal/schema"
+	"github.com/toolmend/toolmend/rewrite/internal/splice"
 )
 
 // A Request is what toolmend needs to know of a request. It keeps no part of the body, only offsets into it.
@@ -33,15 +33,7 @@ type Request struct {
 	disaggregated, prefill bool
 
 	history
-	members    []member // those that shaping may edit
-	start, end int      // offsets of the two braces
-	empty      bool
-}
-
-// A member is where a top-level member stands: from the end of the one before it, or the opening brace.
-type member struct {
-	key               string
-	start, value, end int
+	object splice.Object // where the top-level members stand
 }
 
 type toolChoice struct {
@@ -50,23 +42,22 @@ type toolChoice struct {
 	allowed        []string // nil allows all tools
 }
 
-var editable = []string{
-	"stream", "stream_options", "tools", "tool_choice", "parallel_tool_calls", "response_format", "bad_words",
-	"skip_special_tokens", "spaces_between_special_tokens",
-}
+// maxMembers bounds the top-level members of a request, each of which is recorded.
+const maxMembers = 1024
 
 var bom = []byte("\uFEFF")
 
 // ReadRequest validates and scans a body in one pass. Of an API other than chat it reads only the model.
 func ReadRequest(api API, body []byte) (*Request, *Failure) {
-	r := &Request{api: api, n: 1, empty: true}
+	r := &Request{api: api, n: 1}
 	doc := bytes.TrimPrefix(body, bom)
 	s := jsonx.ScanFrom(body, len(body)-len(doc))
 	if s.Peek() != '{' {
 		return nil, Failf(BadRequest, "the request body is not a JSON object")
 	}
-	r.start = s.Pos()
-	start := r.start + 1
+	o := &r.object
+	o.Open = s.Pos()
+	start := o.Open + 1
 	for key := range s.Members() {
 		at := s.Pos()
 		switch {
@@ -81,12 +72,12 @@ func ReadRequest(api API, body []byte) (*Request, *Failure) {
 				r.set(key, value)
 			}
 		}
-		if i := slices.Index(editable, string(key)); i >= 0 {
-			r.members = append(r.members, member{editable[i], start, at, s.Pos()})
+		if len(o.Members) == maxMembers {
+			return nil, Failf(TooLarge, "the request has more than %d top-level fields", maxMembers)
 		}
-		start, r.empty = s.Pos(), false
+		o.Members, start = append(o.Members, splice.Member{Key: string(key), Start: start, Value: at, End: s.Pos()}), s.Pos()
 	}
-	r.end = s.Pos() - 1
+	o.Close = s.Pos() - 1
 	if err := s.End(); err != nil {
 		return nil, Failf(BadRequest, "the request body cannot be read: %v", err)
 	}
@@ -112,7 +103,8 @@ func (r *Request) set(key, value []byte) {
 			r.stops = append(r.stops, stop.Str)
 		}
 	case "tools":
-		if r.tools = nil; value[0] == '[' && jsonx.TrimLeft(value[1:])[0] != ']' {
+		r.tools = nil
+		if value[0] == '[' && jsonx.TrimLeft(value[1:])[0] != ']' {
 			r.tools = schema.NewTools(value)
 		}
 	case "tool_choice":

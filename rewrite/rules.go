@@ -6,75 +6,23 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"github.com/toolmend/toolmend/config"
-	"github.com/toolmend/toolmend/internal/jsonx"
+	"github.com/toolmend/toolmend/internal/servers"
+	"github.com/toolmend/toolmend/rewrite/internal/splice"
 )
 
-// An edit replaces body[start:end] with text.
-type edit struct {
-	start, end int
-	text       string
-}
-
-// An editor collects changes to a request's top-level members.
-type editor struct {
-	*Request
-	body  []byte
-	edits []edit
-	added strings.Builder
-}
-
-// value returns a member's value. Of duplicates the last counts, as it does for the servers.
-func (e *editor) value(key string) []byte {
-	for _, m := range slices.Backward(e.members) {
-		if m.key == key {
-			return e.body[m.value:m.end]
-		}
-	}
-	return nil
-}
-
-func (e *editor) set(key, value string) {
-	for _, m := range e.members {
-		if m.key == key {
-			e.edits = append(e.edits, edit{m.value, m.end, value})
-		}
-	}
-	if e.value(key) == nil {
-		if !e.empty || e.added.Len() > 0 {
-			e.added.WriteByte(',')
-		}
-		e.added.WriteString(`"` + key + `":` + value)
-	}
-}
-
-// remove deletes members, each with one of the commas beside it. The body must have some other member.
-func (e *editor) remove(keys ...string) {
-	leadingEnd := e.start + 1 // all before this is removed, so the comma to go is the one after
-	for _, m := range e.members {
-		if !slices.Contains(keys, m.key) {
-			continue
-		}
-		if m.start <= leadingEnd {
-			m.start, m.end = leadingEnd, len(e.body)-len(jsonx.TrimLeft(e.body[m.end:]))+1
-			leadingEnd = m.end
-		}
-		e.edits = append(e.edits, edit{m.start, m.end, ""})
-	}
-}
-
-// pieces returns the edited body. It copies none of it.
-func (e *editor) pieces() [][]byte {
-	if e.added.Len() > 0 {
-		e.edits = append(e.edits, edit{e.end, e.end, e.added.String()})
-	}
-	slices.SortStableFunc(e.edits, func(a, b edit) int { return cmp.Compare(a.start, b.start) })
-	pieces, at := make([][]byte, 0, 2*len(e.edits)+1), 0
-	for _, edit := range e.edits {
-		pieces, at = append(pieces, e.body[at:edit.start], []byte(edit.text)), edit.end
-	}
-	return append(pieces, e.body[at:])
+// rules shape a request, in this order. Each edits the body by the request, the plan and the attempt alone, and
+// sees the top-level members as the rules before it left them.
+var rules = []func(*Session, *splice.Editor){
+	(*Session).healHistory,
+	(*Session).dropRefusedFields,
+	(*Session).askForStream,
+	(*Session).askForUsage,
+	(*Session).keepMarkers,
+	(*Session).bypassParser,
+	(*Session).banMarker,
 }
 
 // Shape returns the path and the body to send upstream. The body is the one that NewSession returned, and the
@@ -82,77 +30,97 @@ func (e *editor) pieces() [][]byte {
 func (s *Session) Shape(body []byte) (path string, pieces [][]byte) {
 	switch {
 	case s.api == CountTokens:
-		return countPath(s.plan.Server), [][]byte{body}
+		return s.countPath(), [][]byte{body}
 	case s.plan.Mode == config.ModeObserve:
 		return string(Chat), [][]byte{body}
 	}
-	e := editor{Request: s.request, body: body, edits: slices.Clone(s.request.healing)}
-	var unwanted []string
-	if e.tools != nil && s.limitsCalls() && s.plan.Server == config.ServerTRTLLM {
-		unwanted = append(unwanted, "parallel_tool_calls") // a 400 before TensorRT-LLM#19459
+	e := splice.Editor{Doc: body, Object: &s.request.object}
+	for _, rule := range rules {
+		rule(s, &e)
 	}
-	switch {
-	case s.asksStream == e.stream:
-	case s.asksStream:
-		e.set("stream", "true")
-		e.set("stream_options", `{"include_usage":true}`)
-	default:
-		e.set("stream", "false")
-		unwanted = append(unwanted, "stream_options")
+	return string(Chat), e.Pieces()
+}
+
+func (s *Session) healHistory(e *splice.Editor) { e.Inner = append(e.Inner, s.request.healing...) }
+
+func (s *Session) dropRefusedFields(e *splice.Editor) {
+	if s.request.tools != nil && s.limitsCalls() && s.profile.Refuses(servers.ParallelToolCalls) {
+		e.Remove(string(servers.ParallelToolCalls))
 	}
-	e.remove(unwanted...)
-	if s.plan.Mode == config.ModeReparse && s.plan.Family != nil {
-		s.askForRawText(&e)
-	}
-	if s.bans() {
-		e.set("bad_words", withWords(e.value("bad_words"), s.plan.Family.ReasoningEnders()))
-	}
-	return string(Chat), e.pieces()
 }
 
 // limitsCalls reports whether parallel_tool_calls is toolmend's to enforce.
 func (s *Session) limitsCalls() bool {
-	return s.plan.Mode == config.ModeReparse || s.api != Chat && s.plan.Server == config.ServerTRTLLM
+	return s.plan.Mode == config.ModeReparse || s.api != Chat && s.profile.Refuses(servers.ParallelToolCalls)
 }
 
-// askForRawText makes the server render the tools and hand over the model's text, markers included.
-// No one request does that on all servers.
-func (s *Session) askForRawText(e *editor) {
-	server := s.plan.Server
-	if e.callable() || s.plan.Route.SplitReasoning {
-		switch {
-		case server == config.ServerTRTLLM || server == config.ServerVLLM:
-			e.set("skip_special_tokens", "false")
-			e.set("spaces_between_special_tokens", "false")
-		case server == config.ServerSGLang && !e.callable(): // with tools it keeps them unasked
-			e.set("skip_special_tokens", "false")
+func (s *Session) askForStream(e *splice.Editor) {
+	switch {
+	case s.attempt.streamed && !s.request.stream:
+		e.Set("stream", "true")
+		e.Set("stream_options", `{"include_usage":true}`)
+	case !s.attempt.streamed && s.request.stream:
+		e.Set("stream", "false")
+		e.Remove("stream_options")
+	}
+}
+
+// hidesUsage reports whether toolmend asks for a usage that the client did not. Only the usage shows that a
+// server's "tool_calls" stands for the token limit (vllm#46303).
+func (s *Session) hidesUsage() bool {
+	r := s.request
+	needed := r.maxTokens > 0 && r.callable() && s.plan.Mode != config.ModeObserve
+	return needed && r.stream && !r.wantsUsage && s.attempt.streamed
+}
+
+func (s *Session) askForUsage(e *splice.Editor) {
+	if s.hidesUsage() {
+		e.Set("stream_options", with(e.Value("stream_options"), "include_usage", "true"))
+	}
+}
+
+// keepMarkers keeps special tokens in the text that reparse reads.
+func (s *Session) keepMarkers(e *splice.Editor) {
+	needed := s.plan.Route.SplitReasoning
+	if s.request.callable() {
+		needed = !s.profile.Unparsed.ToolsKeepMarkers
+	}
+	if needed && s.reparses() {
+		for _, key := range s.profile.Unparsed.Markers {
+			e.Set(key, "false")
 		}
 	}
-	if !e.callable() || s.serverForces() {
+}
+
+// bypassParser makes a server without a tool parser render the tools, and takes over the tool_choice that it
+// would refuse or ignore.
+func (s *Session) bypassParser(e *splice.Editor) {
+	r, unparsed := s.request, &s.profile.Unparsed
+	if !s.reparses() || !r.callable() || s.serverForces() {
 		return
 	}
-	if e.choice.required {
-		e.set("response_format", forcedFormat(s.allowedTools(), e.choice.named, e.oneCall))
-	} else if e.choice.allowed != nil {
-		e.set("tools", onlyTools(e.value("tools"), e.choice.allowed)) // no grammar keeps the model from the others
+	if r.choice.required {
+		e.Set("response_format", forcedFormat(s.allowedTools(), r.choice.named, r.oneCall))
+	} else if r.choice.allowed != nil {
+		e.Set("tools", onlyTools(e.Value("tools"), r.choice.allowed)) // no grammar keeps the model from the others
 	}
 	switch {
-	case server == config.ServerLlamaCpp, server == config.ServerVLLM && e.constrained:
-		e.set("tool_choice", `"none"`)
-	case server == config.ServerVLLM:
-		// "auto" is refused without a parser, and "none" may keep the tools out of the prompt.
-		e.set("tool_choice", "null")
-	case e.choice.required || e.choice.allowed != nil:
-		e.set("tool_choice", `"auto"`)
+	case r.constrained && unparsed.ConstrainedChoice != "":
+		e.Set("tool_choice", unparsed.ConstrainedChoice)
+	case unparsed.Choice != "":
+		e.Set("tool_choice", unparsed.Choice)
+	case r.choice.required || r.choice.allowed != nil:
+		e.Set("tool_choice", `"auto"`)
 	}
 }
 
-// serverForces reports whether the server enforces the request's tool_choice even in reparse: SGLang constrains
-// the output to JSON without a parser, and llama.cpp always has one, but ignores a named tool.
+// serverForces reports whether the server enforces the request's tool_choice even in reparse.
 func (s *Session) serverForces() bool {
 	c := s.request.choice
-	return c.required && (s.plan.Server == config.ServerSGLang && (c.named || c.allowed == nil) ||
-		s.plan.Server == config.ServerLlamaCpp && c.allowed == nil)
+	if c.named {
+		return s.profile.Unparsed.ForcesNamed
+	}
+	return c.required && c.allowed == nil && s.profile.Unparsed.ForcesRequired
 }
 
 // onlyTools returns the list without the tools that have none of the names.
@@ -166,15 +134,29 @@ func onlyTools(list []byte, names []string) string {
 	return "[" + strings.Join(kept, ",") + "]"
 }
 
-// withWords appends to the client's list the words that it lacks.
-func withWords(list []byte, words []string) string {
-	all := []byte{'['}
-	for _, word := range gjson.ParseBytes(list).Array() {
-		all = append(append(all, word.Raw...), ',')
-		words = slices.DeleteFunc(slices.Clone(words), func(ours string) bool { return ours == word.Str })
+// banMarker appends the family's reasoning enders to the client's bad_words.
+func (s *Session) banMarker(e *splice.Editor) {
+	if !s.bans() {
+		return
 	}
-	for _, word := range words {
-		all = append(jsonx.AppendString(all, word), ',')
+	words := gjson.ParseBytes(e.Value("bad_words"))
+	list := cmp.Or(words.Raw, "null")
+	if !words.IsArray() {
+		list = "[" + strings.TrimPrefix(list, "null") + "]"
 	}
-	return string(all[:len(all)-1]) + "]"
+	for _, word := range s.plan.Family.ReasoningEnders() {
+		if !slices.ContainsFunc(words.Array(), func(own gjson.Result) bool { return own.Str == word }) {
+			list = with([]byte(list), "-1", quoted(word))
+		}
+	}
+	e.Set("bad_words", list)
+}
+
+// with returns a small JSON value with raw set at an sjson path. A value that cannot hold it is replaced.
+func with(value []byte, path, raw string) string {
+	set, err := sjson.SetRaw(string(value), path, raw)
+	if err != nil {
+		set, _ = sjson.SetRaw("", path, raw) // only a value's own shape makes sjson fail
+	}
+	return set
 }

@@ -3,9 +3,11 @@ package rewrite
 import (
 	"cmp"
 	"iter"
+	"slices"
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/schema"
+	"github.com/toolmend/toolmend/internal/servers"
 	"github.com/toolmend/toolmend/parsers"
 	"github.com/toolmend/toolmend/rewrite/internal/chat"
 	"github.com/toolmend/toolmend/rewrite/internal/event"
@@ -40,53 +42,83 @@ const (
 // A Session is one request's way through toolmend, over one generation or several. It does no I/O, and is not
 // safe for concurrent use. Methods with a dst append the client's next bytes to it and return it.
 type Session struct {
-	api     API
+	api     API      // the client's
 	request *Request // the chat request
-	plan    Plan
 	writer  writer
 	head    *event.Head // nil until the answer begins
 	counts  mend.Counts
 
-	state      State
-	failure    *Failure
-	asksStream bool // of the upstream
+	// These three change together, in adopt.
+	plan     Plan
+	profile  *servers.Profile
+	remedies []*remedy // those that suit the request
+
+	attempt    attempt
 	generation generation
-	recovery   recovery
+	state      State
+	failure    *Failure // why the state is Again or Failed
+	remedy     *remedy  // the one that the failure has triggered, if any
+
+	retries       int // generations that were given up
+	earlierTokens int // their output
 }
 
 // NewSession begins to serve a request. It returns the body to give to Shape: the client's own, or its
 // translation, which does not alias it.
 func NewSession(r *Request, body []byte, p Plan) (*Session, []byte, *Failure) {
-	s := &Session{api: r.api, request: r, plan: p}
+	s := &Session{api: r.api, request: r, plan: p, profile: servers.Of(p.Server)}
+	var f *Failure
 	switch {
 	case r.api != Chat:
-		var f *Failure
-		if body, f = s.translate(body); f != nil {
-			return nil, nil, f
-		}
+		body, f = s.translate(body)
 	case r.stream:
 		s.writer = &chat.StreamWriter{Field: p.Route.ReasoningField}
 	default:
 		s.writer = &chat.BodyWriter{Field: p.Route.ReasoningField}
 	}
-	if f := s.check(); f != nil {
+	if f == nil {
+		f = s.adopt(p)
+	}
+	if f != nil {
 		return nil, nil, f
 	}
-	s.asksStream = s.request.stream && (p.Mode != config.ModeBuffer || !s.request.callable())
+	s.attempt.streamed = s.request.stream && (p.Mode != config.ModeBuffer || !s.request.callable())
 	s.counts[mend.BadHistory] = uint16(min(len(s.request.healing), 1<<15))
 	return s, body, nil
 }
+
+// adopt makes p the plan of the next generation, unless it cannot serve the request.
+func (s *Session) adopt(p Plan) *Failure {
+	s.plan, s.profile = p, servers.Of(p.Server)
+	s.remedies = slices.DeleteFunc(slices.Clone(remedies), func(r *remedy) bool { return !r.suits(s) })
+	r := s.request
+	if p.Mode != config.ModeReparse || !r.callable() {
+		return nil
+	}
+	if p.Family == nil && p.Route.Parser != config.ParserNone {
+		return Failf(NoParser, "the server parses no tool calls, and the model's name matches no known family: set TOOLMEND_PARSER (`toolmend parsers` lists the choices)")
+	}
+	if (r.choice.required || r.choice.allowed != nil) && len(s.allowedTools().All()) == 0 {
+		f := Failf(BadRequest, "tool_choice names no function that is among the tools")
+		f.err.Param = "tool_choice"
+		return f
+	}
+	return nil
+}
+
+// reparses reports whether toolmend's parsers make the calls.
+func (s *Session) reparses() bool { return s.plan.Mode == config.ModeReparse && s.plan.Family != nil }
 
 func (s *Session) translate(body []byte) ([]byte, *Failure) {
 	target := translate.Target{Server: s.plan.Server, Family: s.plan.Family, Model: cmp.Or(s.plan.Root, s.request.Model)}
 	var result translate.Result
 	var refusal *event.Error
-	switch doc := body[s.request.start:]; {
+	switch doc := body[s.request.object.Open:]; {
 	case s.api == Messages:
 		result, refusal = messages.Translate(doc, target)
 	case s.api == Responses:
 		result, refusal = responses.Translate(doc, target)
-	case countPath(s.plan.Server) != string(CountTokens):
+	case s.profile.CountPath != "":
 		body, refusal = messages.TranslateCount(doc, target)
 	}
 	if refusal != nil {
@@ -96,26 +128,13 @@ func (s *Session) translate(body []byte) ([]byte, *Failure) {
 		s.writer = new(chat.BodyWriter)
 		return body, nil
 	}
-	var f *Failure
-	if s.request, f = ReadRequest(Chat, result.Chat); f != nil {
+	request, f := ReadRequest(Chat, result.Chat)
+	if f != nil {
 		return nil, f
 	}
+	s.request = request
 	s.writer = &translated{Encoder: result.NewEncoder(), newEncoder: result.NewEncoder, streamed: s.request.stream}
 	return result.Chat, nil
-}
-
-// check refuses a request that reparse cannot serve.
-func (s *Session) check() *Failure {
-	switch r := s.request; {
-	case s.plan.Mode != config.ModeReparse || !r.callable():
-	case s.plan.Family == nil && s.plan.Route.Parser != config.ParserNone:
-		return Failf(NoParser, "the server parses no tool calls, and the model's name matches no known family: set TOOLMEND_PARSER (`toolmend parsers` lists the choices)")
-	case (r.choice.required || r.choice.allowed != nil) && len(s.allowedTools().All()) == 0:
-		f := Failf(BadRequest, "tool_choice names no function that is among the tools")
-		f.err.Param = "tool_choice"
-		return f
-	}
-	return nil
 }
 
 func (s *Session) allowedTools() *schema.Tools {
@@ -130,7 +149,7 @@ func (s *Session) scope() parsers.Scope {
 	switch {
 	case !s.request.callable() || s.plan.Family == nil:
 		return parsers.NoCalls
-	case s.plan.Mode != config.ModeReparse, s.serverForces() && s.plan.Server == config.ServerLlamaCpp:
+	case s.plan.Mode != config.ModeReparse, s.serverForces() && s.profile.AlwaysParses:
 		return parsers.LeakedCalls
 	case s.request.choice.required:
 		return parsers.ForcedCalls
@@ -156,10 +175,9 @@ func (s *Session) turnConfig(streamed bool) mend.Config {
 		WholeCalls:    !streamed || !r.stream || p.Route.Arguments == config.ArgumentsWhole,
 		OneCall:       r.oneCall && s.limitsCalls(),
 		ParserOff:     scope >= parsers.AllCalls,
-		LosesLastCall: streamed && p.Server == config.ServerTRTLLM,
-		GuardJSON:     s.guarded() && !r.continues,
-		MuteReasoning: s.recovery.muteReasoning,
-		MuteText:      s.recovery.muteText,
+		LosesLastCall: streamed && s.profile.Has(servers.LosesLastCall),
+		GuardJSON:     s.risksMarker() && !r.continues,
+		Muted:         s.attempt.muted,
 	}
 	if scope >= parsers.AllCalls {
 		c.Tools = s.allowedTools()
@@ -186,7 +204,7 @@ func (s *Session) State() State { return s.state }
 func (s *Session) Streamed() bool { return s.request.stream }
 
 // AsksStream reports whether the shaped request asks for a stream.
-func (s *Session) AsksStream() bool { return s.asksStream }
+func (s *Session) AsksStream() bool { return s.attempt.streamed }
 
 // Failure is why the session has failed, or asks to go again.
 func (s *Session) Failure() *Failure { return s.failure }
@@ -197,6 +215,19 @@ func (s *Session) ID() string {
 		return ""
 	}
 	return s.head.ID
+}
+
+// Fail ends the session with a failure, unless it has ended. A stream gets the plain text that was held, and then
+// its protocol's error event.
+func (s *Session) Fail(dst []byte, f *Failure) []byte {
+	if s.state == Done || s.state == Failed {
+		return dst
+	}
+	s.state, s.failure = Failed, f
+	if !s.request.stream {
+		return dst
+	}
+	return s.writer.Fail(s.abort(dst), f.err)
 }
 
 // KeepAlive writes what keeps a streaming client waiting.

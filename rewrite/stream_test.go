@@ -207,3 +207,34 @@ func TestEveryRepairKindIsDocumented(t *testing.T) {
 	}
 	expect(t, "kinds", fmt.Sprint(slices.Sorted(slices.Values(listed))), fmt.Sprint(slices.Sorted(slices.Values(RepairKinds()))))
 }
+
+// vLLM says tool_calls at the token limit, which only the usage shows (vllm#46303).
+func TestAHiddenLimitShowsWithoutTheClientsUsage(t *testing.T) {
+	const unclosed = `{"quay":"A"`
+	limited := func() *rig {
+		return newRig(t, newPlan(t, "ARGUMENTS=live"), Chat, request(true, `"max_tokens":16`, `"stream_options":{"x":1}`))
+	}
+	expect(t, "request", gjson.Get(limited().shaped(), "stream_options").Raw, `{"x":1,"include_usage":true}`)
+	for tokens, want := range map[int]string{16: "moor" + unclosed + " length", 15: "moor" + unclosed + "} tool_calls"} {
+		timed := strings.Replace(usage(tokens), `"choices"`, `"timings":{"ms":3},"choices"`, 1)
+		r := limited().stream(role, entries(first(0, "a", "moor", unclosed)), finish("tool_calls"), timed, done)
+		expect(t, "turn", r.result(t).String(), want)
+		if out := string(r.out); strings.Contains(out, "usage") || strings.Contains(out, `"choices":[]`) || !strings.Contains(out, `"timings":{"ms":3}`) {
+			t.Errorf("the usage must be hidden, and the rest of its chunk kept: %s", out)
+		}
+	}
+}
+
+func TestOneOfSeveralChoicesMayBeAtTheLimit(t *testing.T) {
+	second := func(frame string) string {
+		return strings.Replace(frame, `[{"index":0,"delta"`, `[{"index":1,"delta"`, 1)
+	}
+	for tokens, want := range map[int]string{18: `moor{"quay":"A" length`, 15: `moor{"quay":"A"} tool_calls`} {
+		r := newRig(t, newPlan(t, "ARGUMENTS=live"), Chat, request(true, `"max_tokens":16`, `"n":2`)).stream(
+			role, entries(first(0, "a", "moor", `{"quay":"A"`)), finish("tool_calls"),
+			second(role), second(entries(first(0, "b", "ring", "{}"))), second(finish("tool_calls")), usage(tokens), done)
+		expect(t, "the unfinished choice", r.result(t).String(), want)
+		other, _ := readStream(string(r.out), 1)
+		expect(t, "the finished choice", other.String(), "ring{} tool_calls")
+	}
+}

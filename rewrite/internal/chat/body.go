@@ -104,7 +104,8 @@ func (w *BodyWriter) Done(dst, _ []byte) []byte {
 		}
 		dst = w.appendChoice(dst, index, m)
 	}
-	if dst = append(dst, ']'); w.usage != nil {
+	dst = append(dst, ']')
+	if w.usage != nil {
 		dst = append(append(dst, `,"usage":`...), w.usage...)
 	}
 	return append(w.extras.append(dst, inChunk), '}')
@@ -112,7 +113,8 @@ func (w *BodyWriter) Done(dst, _ []byte) []byte {
 
 func (w *BodyWriter) appendChoice(dst []byte, index int, m *message) []byte {
 	dst = strconv.AppendInt(append(dst, `{"index":`...), int64(index), 10)
-	if dst = append(dst, `,"message":{"role":"assistant","content":`...); len(m.text) == 0 && len(m.calls) > 0 {
+	dst = append(dst, `,"message":{"role":"assistant","content":`...)
+	if len(m.text) == 0 && len(m.calls) > 0 {
 		dst = append(dst, "null"...)
 	} else {
 		dst = jsonx.AppendString(dst, m.text)
@@ -147,8 +149,8 @@ func (w *BodyWriter) unchanged() bool {
 }
 
 func (m *message) equals(c *Choice) bool {
-	if !c.HasRole || string(m.text) != jsonx.Unquote(c.Content) || string(m.thought) != jsonx.Unquote(c.Reasoning) ||
-		m.finish != jsonx.Unquote(c.Finish) || len(m.calls) != len(c.Entries) {
+	sameText := string(m.text) == jsonx.Unquote(c.Content) && string(m.thought) == jsonx.Unquote(c.Reasoning)
+	if !c.HasRole || !sameText || m.finish != jsonx.Unquote(c.Finish) || len(m.calls) != len(c.Entries) {
 		return false
 	}
 	for i, e := range c.Entries {

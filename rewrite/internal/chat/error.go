@@ -14,7 +14,8 @@ import (
 
 // AppendError writes {"error":{…}} on one line.
 func AppendError(dst []byte, e *event.Error) []byte {
-	if dst = append(dst, `{"error":`...); e.Object != nil {
+	dst = append(dst, `{"error":`...)
+	if e.Object != nil {
 		return append(append(dst, e.Object...), '}')
 	}
 	dst = jsonx.AppendString(append(dst, `{"message":`...), e.Message)
@@ -36,7 +37,8 @@ const maxErrorText = 2 << 10
 // "detail", or no JSON at all. The status is 0 for an error inside a stream, whose code then stands for it.
 func ReadError(status int, body []byte) *event.Error {
 	e := &event.Error{Status: status, Type: "server_error"}
-	if body = bytes.TrimSpace(body); !jsonx.Valid(body) {
+	body = bytes.TrimSpace(body)
+	if !jsonx.Valid(body) {
 		e.Message = strings.ToValidUTF8(string(body[:min(len(body), maxErrorText)]), "\uFFFD")
 	} else {
 		object := gjson.ParseBytes(body)

@@ -55,7 +55,8 @@ func (x *extras) collides(l level, members []event.Member) bool {
 
 func (x *extras) differs(l level, key, value []byte) bool {
 	f := x.find(l, key)
-	return f != nil && !jsonx.IsNull(f.value) && !jsonx.IsNull(value) && !f.joins(value) && !bytes.Equal(f.value, value)
+	bothSet := f != nil && !jsonx.IsNull(f.value) && !jsonx.IsNull(value)
+	return bothSet && !f.joins(value) && !bytes.Equal(f.value, value)
 }
 
 // joins reports whether a value goes on from the field's. A choice's lists, such as logprobs and token ids,
@@ -93,12 +94,11 @@ func (x *extras) put(l level, key, value []byte) {
 	case f == nil:
 		f = grow(&x.fields)
 		*f = field{l, append(f.key[:0], key...), append(jsonx.Reuse(f.value), value...)}
-	case jsonx.IsNull(value):
 	case f.joins(value):
 		if hasItems(value) {
 			f.value = append(append(f.value[:len(f.value)-1], ','), value[1:]...)
 		}
-	default:
+	case !jsonx.IsNull(value):
 		f.value = append(f.value[:0], value...)
 	}
 }
@@ -113,14 +113,16 @@ func (x *extras) add(l level, members []event.Member) {
 
 // addChunk stores the frame's own fields. A stream's usage only ever grows, so the latest stands for all.
 func (x *extras) addChunk(f *Frame) {
-	if x.add(inChunk, f.Extra); f.Usage != nil && !f.Whole {
+	x.add(inChunk, f.Extra)
+	if f.Usage != nil && !f.Whole {
 		x.put(inChunk, []byte("usage"), f.Usage)
 	}
 }
 
 // addDelta stores the fields that describe the choice's text.
 func (x *extras) addDelta(c *Choice) {
-	if x.add(inDelta, c.DeltaExtra); c.Logprobs != nil {
+	x.add(inDelta, c.DeltaExtra)
+	if c.Logprobs != nil {
 		s := jsonx.Scan(c.Logprobs)
 		for key := range s.Members() {
 			x.put(inLogprobs, key, s.Value())
@@ -143,7 +145,8 @@ func (x *extras) appendChoice(dst []byte) []byte {
 	start := len(dst)
 	dst = append(dst, `,"logprobs":`...)
 	open := len(dst)
-	if dst = x.append(dst, inLogprobs); len(dst) == open {
+	dst = x.append(dst, inLogprobs)
+	if len(dst) == open {
 		return x.append(dst[:start], inChoice)
 	}
 	dst = closeObject(dst, open)

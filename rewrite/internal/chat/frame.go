@@ -27,6 +27,9 @@ type Frame struct {
 	Repeats    bool // it is the last frame again, but for one string
 }
 
+// Regular reports whether the frame has the shape that every SDK expects.
+func (f *Frame) Regular() bool { return !f.Irregular && f.HasChoices && f.Model != nil }
+
 // A Choice is one choice of a Frame. A whole answer's message stands as its delta.
 type Choice struct {
 	Index              int
@@ -88,7 +91,8 @@ func (r *Reader) Chunk(raw, data []byte) *Frame {
 	if !r.scan(data, false) {
 		return nil
 	}
-	if r.frame.Raw = raw; small {
+	r.frame.Raw = raw
+	if small {
 		r.notePattern()
 	}
 	return &r.frame
@@ -154,7 +158,8 @@ func (r *Reader) scan(doc []byte, whole bool) bool {
 				f.Usage = s.Value()
 			}
 		case "error":
-			if f.Irregular = true; s.Peek() == '{' || s.Peek() == '"' {
+			f.Irregular = true
+			if s.Peek() == '{' || s.Peek() == '"' {
 				f.Error = s.Value()
 			}
 		case "choices":
@@ -170,7 +175,8 @@ func (r *Reader) scan(doc []byte, whole bool) bool {
 	if flatError && len(f.Choices) == 0 { // as TensorRT-LLM and SGLang write them
 		f.Error = doc
 	}
-	return s.End() == nil && (f.Error != nil || !r.foreign && (isChunk || f.Usage != nil))
+	readable := !r.foreign && (isChunk || f.Usage != nil)
+	return s.End() == nil && (f.Error != nil || readable)
 }
 
 // maxChoices bounds the state that one answer can make toolmend keep.

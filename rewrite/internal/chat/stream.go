@@ -71,7 +71,7 @@ func (w *StreamWriter) lane(index int) *lane {
 
 // Frame writes what became of one upstream frame.
 func (w *StreamWriter) Frame(dst []byte, f *Frame) []byte {
-	regular := !f.Whole && !f.Irregular && f.HasChoices && f.Model != nil && bytes.Equal(f.ID, w.id)
+	regular := !f.Whole && f.Regular() && bytes.Equal(f.ID, w.id)
 	intact := regular
 	for i := range f.Choices {
 		c := &f.Choices[i]
@@ -97,8 +97,9 @@ func (w *StreamWriter) Frame(dst []byte, f *Frame) []byte {
 
 // plain reports whether a choice has only text, in a shape that can go out.
 func (w *StreamWriter) plain(l *lane, c *Choice) bool {
-	return !c.Irregular && !c.Altered && len(c.Entries) == 0 && c.HasRole != l.hasRole && !l.inCall &&
-		(c.Fields == 0 || c.Fields == reasoningFields(w.Field, c.Fields))
+	onlyText := !c.Irregular && !c.Altered && len(c.Entries) == 0
+	inPlace := c.HasRole != l.hasRole && !l.inCall
+	return onlyText && inPlace && (c.Fields == 0 || c.Fields == reasoningFields(w.Field, c.Fields))
 }
 
 // unchanged reports whether a choice's events say just what its delta says.
@@ -120,7 +121,8 @@ func (w *StreamWriter) unchanged(l *lane, c *Choice) bool {
 }
 
 func (l *lane) wroteFrame(c *Choice) {
-	if l.hasRole = true; len(c.Events) > 0 {
+	l.hasRole = true
+	if len(c.Events) > 0 {
 		l.withheld.reset()
 	}
 }
@@ -130,8 +132,8 @@ func (w *StreamWriter) choice(dst []byte, f *Frame, i int, own bool) []byte {
 	c := &f.Choices[i]
 	l := w.lanes[c.Index]
 	own = own && l.hasRole && w.plain(l, c)
-	if l.carry.size > maxCarry || l.carry.collides(inDelta, c.DeltaExtra) ||
-		c.Finish == nil && (l.carry.collides(inChunk, f.Extra) || l.carry.collides(inChoice, c.Extra)) {
+	collides := c.Finish == nil && (l.carry.collides(inChunk, f.Extra) || l.carry.collides(inChoice, c.Extra))
+	if collides || l.carry.collides(inDelta, c.DeltaExtra) || l.carry.size > maxCarry {
 		dst = w.filler(dst, l)
 	}
 	if own && c.Finish == nil && len(c.Events) == 0 {
@@ -143,7 +145,8 @@ func (w *StreamWriter) choice(dst []byte, f *Frame, i int, own bool) []byte {
 	around, within := &l.carry, &l.carry
 	if c.Finish != nil {
 		l.finishFrame = nil
-		if around = &l.closing; c.Empty() {
+		around = &l.closing
+		if c.Empty() {
 			within = &l.closing
 			if own && l.closing.empty() {
 				l.finishFrame, l.finishReason = bytes.Clone(f.Raw), jsonx.Unquote(c.Finish)
@@ -156,7 +159,8 @@ func (w *StreamWriter) choice(dst []byte, f *Frame, i int, own bool) []byte {
 	around.add(inChoice, c.Extra)
 	within.addDelta(c)
 
-	if dst = w.events(dst, l, c.Events); !l.hasRole {
+	dst = w.events(dst, l, c.Events)
+	if !l.hasRole {
 		dst = w.filler(dst, l)
 	}
 	if l.call != nil && len(l.call.Extra)+len(l.call.FunctionExtra) > 0 { // they came without argument bytes
@@ -178,8 +182,8 @@ func (h *withheld) add(frame []byte, c *Choice) {
 	if len(c.Thought) > 0 {
 		kind, text = event.Reasoning, c.Thought
 	}
-	h.broken = h.broken || len(c.Thought) > 0 && len(c.Text) > 0 || len(h.frames) > 0 && kind != h.kind ||
-		len(h.frames)+len(frame) > maxWithheld
+	mixed := len(c.Thought) > 0 && len(c.Text) > 0 || len(h.frames) > 0 && kind != h.kind
+	h.broken = h.broken || mixed || len(h.frames)+len(frame) > maxWithheld
 	if !h.broken {
 		h.frames, h.text, h.kind = append(h.frames, frame...), append(h.text, text...), kind
 	}
@@ -188,11 +192,13 @@ func (h *withheld) add(frame []byte, c *Choice) {
 // release writes the withheld frames if the events begin with their text, and returns what is left of the events.
 func (l *lane) release(dst []byte, events []event.Event) ([]byte, []event.Event) {
 	h := &l.withheld
-	if len(h.frames) == 0 || h.broken || len(events) == 0 || events[0].Kind != h.kind || !bytes.HasPrefix(events[0].Data, h.text) {
+	usable := len(h.frames) > 0 && !h.broken
+	if !usable || len(events) == 0 || events[0].Kind != h.kind || !bytes.HasPrefix(events[0].Data, h.text) {
 		return dst, events
 	}
 	dst = append(dst, h.frames...)
-	if events[0].Data = events[0].Data[len(h.text):]; len(events[0].Data) == 0 {
+	events[0].Data = events[0].Data[len(h.text):]
+	if len(events[0].Data) == 0 {
 		events = events[1:]
 	}
 	h.reset()
@@ -297,6 +303,9 @@ func takeMembers(dst []byte, members *[]event.Member) []byte {
 	*members = (*members)[:0]
 	return dst
 }
+
+// Carry has the fields of a chunk that is not written, such as llama.cpp's timings, travel with the next one.
+func (w *StreamWriter) Carry(fields []event.Member) { w.lane(0).carry.add(inChunk, fields) }
 
 // Again forgets what the upstream said in a generation that is given up, and has not gone out.
 func (w *StreamWriter) Again() {

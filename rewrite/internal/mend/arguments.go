@@ -84,7 +84,8 @@ func (a *arguments) keep(text []byte) {
 		a.quoted = append(a.quoted, text...)
 		return
 	}
-	if a.out = append(a.out, text...); a.json.InKey() {
+	a.out = append(a.out, text...)
+	if a.json.InKey() {
 		a.key = append(a.key, text...)
 	}
 }

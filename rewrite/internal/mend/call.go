@@ -45,7 +45,8 @@ type parsed struct {
 
 // resolve fixes the call's name and finds its schema.
 func (c *call) resolve(name string, tools *schema.Tools) {
-	if c.Name, c.tool = name, tools.Find(name); c.tool == nil {
+	c.Name, c.tool = name, tools.Find(name)
+	if c.tool == nil {
 		return
 	}
 	if c.tool.Name != name {
@@ -83,11 +84,10 @@ func (c *call) pass() {
 		text = p.scratch
 	}
 	c.write(text)
-	switch {
-	case c.args.err != nil || p.rival != nil:
-	case p.tooDeep:
+	switch certain := c.args.err == nil && p.rival == nil; {
+	case certain && p.tooDeep:
 		c.args.err = fmt.Errorf("%w: %w", ErrLimit, jsonx.ErrTooDeep)
-	case p.invalid:
+	case certain && p.invalid:
 		c.args.err = errInvalid
 	}
 	c.closed = c.args.err == nil && c.args.json.Done()
@@ -96,17 +96,22 @@ func (c *call) pass() {
 // write passes on the next bytes of the call's object, without the blanks around it.
 func (c *call) write(text []byte) {
 	if c.args.json.Depth() == 0 {
-		if text = jsonx.TrimLeft(text); len(text) == 0 {
+		text = jsonx.TrimLeft(text)
+		if len(text) == 0 {
 			return
 		}
 		if text[0] != '{' && c.args.err == nil {
 			c.args.err = fmt.Errorf("%w: its arguments are not one JSON object", ErrBrokenCall)
 		}
 	}
-	if c.args.write(text); c.args.json.Done() {
+	c.args.write(text)
+	if c.args.json.Done() {
 		c.args.out = bytes.TrimRight(c.args.out, " \t\r\n")
 	}
 }
+
+// unfinished reports whether the call's arguments have not closed so far.
+func (c *call) unfinished() bool { return !c.closed && (c.server == nil || !c.server.json.Done()) }
 
 // speaks reports whether the call has arguments other than a {} that may be a placeholder.
 func (c *call) speaks() bool { return c.started || len(c.args.out) > 0 }
@@ -129,7 +134,8 @@ func (c *call) mayBeTwin(earlier *call) bool {
 // mended returns all of a closed call's arguments, if they were kept.
 func (c *call) mended() []byte {
 	a := arguments{root: c.args.root, tally: &c.tally}
-	if a.write(c.written); c.server != nil {
+	a.write(c.written)
+	if c.server != nil {
 		a.write(c.server.text)
 	}
 	return a.out

@@ -45,7 +45,8 @@ func (t *Turn) owner(e *chat.Entry) *call {
 	if c != nil {
 		t.splitSurplus(c)
 	}
-	if c = t.newServerCall(e.Index); !e.HasType || e.ID == nil || e.Index < 0 {
+	c = t.newServerCall(e.Index)
+	if !e.HasType || e.ID == nil || e.Index < 0 {
 		c.tally.note(MissingFields)
 	}
 	return c
@@ -94,14 +95,16 @@ func (t *Turn) startsAnother(c *call, e *chat.Entry) bool {
 	switch {
 	case e.Name == nil:
 		// A new id alone continues the call. A new index does so only if nothing else could be meant.
-		return newIndex && (newID || e.ID == nil && (p.json.Done() || opensObject(e.Arguments) && len(p.text) > 0))
+		cannotGoOn := p.json.Done() || opensObject(e.Arguments) && len(p.text) > 0
+		return newIndex && (newID || e.ID == nil && cannotGoOn)
 	case newIndex:
 		return true
 	case p.name == "":
 		return false
 	case newID:
 		// A new id with a name is a new call, unless its fragment can only go on from the open one's.
-		return len(p.text) == 0 || p.json.Done() || len(e.Arguments) <= 2 || opensObject(e.Arguments) || !jsonx.Holds(e.Name, p.name)
+		goesOn := len(p.text) > 0 && !p.json.Done() && len(e.Arguments) > 2 && !opensObject(e.Arguments)
+		return !goesOn || !jsonx.Holds(e.Name, p.name)
 	case jsonx.Holds(e.Name, p.name):
 		return false
 	case p.named:
@@ -125,14 +128,13 @@ func opensObject(arguments []byte) bool {
 // entry applies an entry to its call.
 func (t *Turn) entry(c *call, e *chat.Entry) {
 	p := c.server
-	switch {
-	case e.ID == nil:
-	case p.id == "":
-		if p.id = jsonx.Unquote(e.ID); !c.started {
+	if e.ID != nil && p.id != "" {
+		c.tally.note(UnstableIdentity)
+	} else if e.ID != nil {
+		p.id = jsonx.Unquote(e.ID)
+		if !c.started {
 			c.ID = p.id
 		}
-	default:
-		c.tally.note(UnstableIdentity)
 	}
 	if e.Name != nil {
 		c.addName(e.Name)

@@ -12,9 +12,10 @@ import (
 
 // An Ending is what the answer as a whole says about how its turns ended.
 type Ending struct {
-	Usage       event.Usage
-	AtLimit     bool     // the usage shows the token limit
-	StopStrings []string // the client's
+	Usage        event.Usage
+	AtLimit      bool     // the usage shows the token limit
+	MayBeAtLimit bool     // the usage is that of several choices, and one of them may have reached the limit
+	StopStrings  []string // the client's
 }
 
 // Finished reports whether the upstream has given a finish reason.
@@ -27,7 +28,8 @@ func (t *Turn) AtRest() bool { return t.Finished() && !t.resumed && !t.InCall() 
 // noteFinish keeps the upstream's reason until End, since entries may follow it. Of several, one that tells of
 // a cut stands.
 func (t *Turn) noteFinish(c *chat.Choice) {
-	if t.resumed = false; t.finish != "" {
+	t.resumed = false
+	if t.finish != "" {
 		t.Counts.Once(StopWithCalls)
 	}
 	if isStop(t.finish) {
@@ -49,6 +51,7 @@ func (t *Turn) End(e Ending) ([]event.Event, error) {
 	if !slices.Contains(e.StopStrings, t.stopString) {
 		t.stopString = ""
 	}
+	e.AtLimit = e.AtLimit || e.MayBeAtLimit && slices.ContainsFunc(t.calls, (*call).unfinished)
 	stop := parsers.Cut
 	if isStop(t.finish) && !e.AtLimit && t.stopString == "" {
 		stop = parsers.Normal
@@ -60,7 +63,8 @@ func (t *Turn) End(e Ending) ([]event.Event, error) {
 		}
 	}
 	t.checkEnding(stop, e.AtLimit)
-	if t.advance(); t.err != nil {
+	t.advance()
+	if t.err != nil {
 		return t.flushText(), t.err
 	}
 	t.countText()
@@ -90,7 +94,8 @@ func (t *Turn) endServerCall(c *call, stop parsers.Stop) {
 	if !p.named {
 		c.name(t.Tools)
 	}
-	if t.splitSurplus(c); p.json.Done() && p.surplus() != nil && !c.dropped {
+	t.splitSurplus(c)
+	if p.json.Done() && p.surplus() != nil && !c.dropped {
 		if stop == parsers.Cut && !c.closed {
 			c.cut = true
 		} else {
@@ -102,7 +107,8 @@ func (t *Turn) endServerCall(c *call, stop parsers.Stop) {
 		c.cut = true
 		return // the {} was a placeholder
 	}
-	if p.settle(stop == parsers.Cut); !c.closed {
+	p.settle(stop == parsers.Cut)
+	if !c.closed {
 		c.pass()
 	}
 	switch {
@@ -113,6 +119,7 @@ func (t *Turn) endServerCall(c *call, stop parsers.Stop) {
 	case p.name == "":
 		c.closed, c.cut = false, true
 	case c.closed:
+		return
 	case stop == parsers.Cut || c.dropped:
 		c.cut = true
 	case c.args.err != nil:
@@ -122,7 +129,8 @@ func (t *Turn) endServerCall(c *call, stop parsers.Stop) {
 	case p.absent():
 		t.fail(ErrLostArguments)
 	default:
-		if c.closed = c.args.close(); !c.closed {
+		c.closed = c.args.close()
+		if !c.closed {
 			t.fail(fmt.Errorf("%w: its arguments end in the middle of a value", ErrBrokenCall))
 		}
 	}
@@ -137,15 +145,15 @@ func (t *Turn) mayBeEmpty(c *call) bool {
 // checkEnding fails a turn whose end would otherwise pass for a good one.
 func (t *Turn) checkEnding(stop parsers.Stop, atLimit bool) {
 	cutCall := slices.ContainsFunc(t.calls, func(c *call) bool { return c.cut && !c.dropped })
+	uncalled := stop == parsers.Normal && (len(t.calls) == 0 || t.Scope == parsers.NoCalls)
 	switch {
 	case cutCall && isStop(t.finish) && !atLimit:
 		t.fail(fmt.Errorf("%w: a stop string of the request ended it", ErrBrokenCall))
 	case cutCall && !isStop(t.finish) && t.finish != event.Length && t.finish != "content_filter":
 		t.fail(fmt.Errorf("%w: the upstream ended it with the reason %.32q", ErrBrokenCall, t.finish))
-	case stop != parsers.Normal || len(t.calls) > 0 && t.Scope != parsers.NoCalls:
-	case t.Scope == parsers.ForcedCalls:
+	case uncalled && t.Scope == parsers.ForcedCalls:
 		t.fail(ErrNotForced)
-	case t.GuardJSON && t.answerCut():
+	case uncalled && t.GuardJSON && t.answerCut():
 		t.fail(ErrCutAnswer)
 	}
 }

@@ -25,7 +25,8 @@ func (r *reading) add(p []byte) {
 	}
 	n := r.follow(p)
 	r.text = append(r.text, p[:n]...)
-	if p = p[n:]; len(r.after) == 0 {
+	p = p[n:]
+	if len(r.after) == 0 {
 		p = jsonx.TrimLeft(p)
 	}
 	r.after = append(r.after, p...)
@@ -53,7 +54,8 @@ func (r *reading) emptyObject() bool { return r.json.Done() && string(r.body()) 
 // cutJSONPrefix is bytes.CutPrefix, but for blanks between tokens: a server that sends arguments again
 // often writes them anew.
 func cutJSONPrefix(p, prefix []byte) (rest []byte, found bool) {
-	if rest, found = bytes.CutPrefix(p, prefix); found {
+	rest, found = bytes.CutPrefix(p, prefix)
+	if found {
 		return rest, true
 	}
 	inString, escaped := false, false
@@ -92,25 +94,25 @@ const maxRestarts = 256
 
 func (f *fragments) add(p []byte) {
 	wasDone := f.json.Done()
-	switch rest, restarts := cutJSONPrefix(p, f.text); {
+	rest, restarts := cutJSONPrefix(p, f.text)
+	restarts = restarts && !wasDone && len(f.text) > 0
+	switch {
 	case f.rival != nil:
-		if rest, restarts = cutJSONPrefix(p, f.rival.text); !restarts {
+		rest, restarts = cutJSONPrefix(p, f.rival.text)
+		if !restarts {
 			rest = p
 		}
 		f.rival.add(rest)
-	case wasDone || !restarts || len(f.text) == 0:
-	case f.snapshots:
+	case restarts && f.snapshots:
 		p = rest
-	default:
+	case restarts:
 		f.rival = &reading{text: bytes.Clone(f.text), json: f.json, invalid: f.invalid}
 		f.rival.add(rest)
 	}
 	f.reading.add(p)
-	switch {
-	case f.rival == nil:
-	case f.rival.invalid, f.clean() && f.json.Done():
+	if f.rival != nil && (f.rival.invalid || f.clean() && f.json.Done()) {
 		f.rival = nil
-	case !f.clean():
+	} else if f.rival != nil && !f.clean() {
 		f.adoptRival()
 	}
 	if f.json.Done() && (!wasDone || f.early) {
@@ -169,10 +171,13 @@ func (f *fragments) reopen() bool {
 	if !found && len(f.after) <= len(body) {
 		return false
 	}
-	if f.restarts++; !found {
+	f.restarts++
+	if !found {
 		rest, found = cutJSONPrefix(f.after, body)
 	}
-	if rest = jsonx.TrimLeft(rest); !found || len(rest) == 0 || !empty && rest[0] != ',' && rest[0] != '}' {
+	rest = jsonx.TrimLeft(rest)
+	joins := len(rest) > 0 && (empty || rest[0] == ',' || rest[0] == '}')
+	if !found || !joins {
 		return false
 	}
 	if empty || f.after[0] == ',' {
@@ -249,7 +254,8 @@ func sameValue(a, b []byte) bool {
 	var values [2]any
 	for i, text := range [][]byte{a, b} {
 		decoder := json.NewDecoder(bytes.NewReader(text))
-		if decoder.UseNumber(); decoder.Decode(&values[i]) != nil {
+		decoder.UseNumber()
+		if decoder.Decode(&values[i]) != nil {
 			return false
 		}
 	}

@@ -14,7 +14,6 @@ type flow struct {
 	contentIn, contentOut     int
 	reasoningIn, reasoningOut int
 	madeCall                  bool
-	reasoned, spoke           bool
 }
 
 // answer follows a structured answer's JSON.
@@ -35,7 +34,7 @@ func (t *Turn) feed(c *chat.Choice) {
 	}
 	c.Thought, c.Text = t.thought, t.text
 	c.Altered = c.Altered || t.content.Holding() || t.reasoning.Holding()
-	if t.MuteText || t.MuteReasoning && len(c.Text) == 0 {
+	if t.Muted&Text != 0 || t.Muted&Reasoning != 0 && len(c.Text) == 0 {
 		c.Logprobs, c.Altered = nil, true
 	}
 	t.parse(c.Thought, c.Text)
@@ -44,19 +43,16 @@ func (t *Turn) feed(c *chat.Choice) {
 func (t *Turn) parse(thought, text []byte) {
 	t.flow.reasoningIn += len(thought)
 	t.flow.contentIn += len(text)
-	switch {
-	case len(thought) == 0:
-	case t.parser == nil:
-		(*sink)(t).Reasoning(thought)
-	default:
+	if t.parser != nil {
 		t.parsed(t.parser.FeedReasoning(thought))
-	}
-	switch {
-	case len(text) == 0:
-	case t.parser == nil:
-		(*sink)(t).Text(text)
-	default:
 		t.parsed(t.parser.Feed(text))
+		return
+	}
+	if len(thought) > 0 {
+		(*sink)(t).Reasoning(thought)
+	}
+	if len(text) > 0 {
+		(*sink)(t).Text(text)
 	}
 }
 
@@ -91,8 +87,9 @@ func (t *Turn) countText() {
 type sink Turn
 
 func (s *sink) Reasoning(text []byte) {
-	if s.flow.reasoningOut += len(text); !s.MuteReasoning {
-		s.flow.reasoned = true
+	s.flow.reasoningOut += len(text)
+	if s.Muted&Reasoning == 0 {
+		s.given |= Reasoning
 		(*Turn)(s).say(event.Reasoning, text)
 	}
 }
@@ -101,8 +98,11 @@ func (s *sink) Text(text []byte) {
 	if s.GuardJSON && !s.answer.invalid {
 		s.answer.invalid = !s.answer.json.Accept(text)
 	}
-	if s.flow.contentOut += len(text); !s.MuteText {
-		s.flow.spoke = s.flow.spoke || len(jsonx.TrimLeft(text)) > 0
+	s.flow.contentOut += len(text)
+	if s.Muted&Text == 0 {
+		if len(jsonx.TrimLeft(text)) > 0 {
+			s.given |= Text
+		}
 		(*Turn)(s).say(event.Text, text)
 	}
 }
@@ -137,7 +137,8 @@ func (s *sink) CallStart(written parsers.Call) {
 
 func (s *sink) Arguments(json []byte) {
 	if c := s.reading; !c.dropped && s.err == nil {
-		if c.write(json); s.Scope == parsers.LeakedCalls {
+		c.write(json)
+		if s.Scope == parsers.LeakedCalls {
 			c.written = append(c.written, json...)
 		}
 		size, _ := c.size()
@@ -147,7 +148,8 @@ func (s *sink) Arguments(json []byte) {
 
 func (s *sink) CallEnd() {
 	t, c := (*Turn)(s), s.reading
-	if c.closed, t.reading = true, nil; c.args.err != nil {
+	c.closed, t.reading = true, nil
+	if c.args.err != nil {
 		t.fail(c.args.err)
 	}
 	t.advance()

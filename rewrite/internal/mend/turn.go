@@ -39,42 +39,54 @@ type Config struct {
 	Counts *Counts
 	IDs    []string // the conversation's call ids; turns add theirs
 
-	WholeAnswer   bool // one delta holds all, so the server's calls can wait until the turn is known to be sound
-	WholeCalls    bool // a call goes out only once it is complete
-	OneCall       bool // only the first call goes out
-	ParserOff     bool // the server should not parse calls
-	LosesLastCall bool // the server's stream may end a call before its arguments
-	GuardJSON     bool // the answer must be one whole JSON value
-	MuteReasoning bool // the client has had an earlier generation's
-	MuteText      bool
-	Opaque        bool // tool entries that could not be read have gone out as they came
+	WholeAnswer   bool   // one delta holds all, so the server's calls can wait until the turn is known to be sound
+	WholeCalls    bool   // a call goes out only once it is complete
+	OneCall       bool   // only the first call goes out
+	ParserOff     bool   // the server should not parse calls
+	LosesLastCall bool   // the server's stream may end a call before its arguments
+	GuardJSON     bool   // the answer must be one whole JSON value
+	Muted         Output // the client has had an earlier generation's
+	Opaque        bool   // tool entries that could not be read have gone out as they came
 }
+
+// An Output is a set of the kinds of thing that a turn gives.
+type Output uint8
+
+// The kinds of output.
+const (
+	Begun Output = 1 << iota // a choice has appeared, whether or not the client has got any of it
+	Reasoning
+	Text // other than blanks
+	Calls
+	Anything = Begun | Reasoning | Text | Calls
+)
 
 // A Turn mends one choice.
 type Turn struct {
 	*Config
-	parser *parsers.Parser
-	err    error
+	parser *parsers.Parser // nil if there is no family
+	err    error           // the first failure; no call goes out after it
 
-	content, reasoning jsonx.Decoder
-	text, thought      []byte // the current delta's, unescaped
-	fragment           []byte
+	content, reasoning jsonx.Decoder // unescape the deltas, between which an escape may be cut
+	text, thought      []byte        // the current delta's, unescaped
+	fragment           []byte        // the current entry's arguments, unescaped
 	flow               flow
 	answer             answer
 
-	calls       []*call
-	next        int // the first call that has not ended
-	sent        int // calls that have gone out
-	serverCalls int
-	reading     *call // the call that the parser is in
+	calls       []*call // in the order in which they began
+	next        int     // the first call that has not ended
+	sent        int     // calls that have gone out
+	serverCalls int     // calls that the server has parsed
+	reading     *call   // the call that the parser is in
 
-	out  queue
-	late queue // text that came inside a call that is going out
+	out   queue  // the events of the current delta
+	late  queue  // text that came inside a call that is going out
+	given Output // what has been in out
 
-	hasRole    bool
-	finish     string
-	resumed    bool // the choice went on after its last finish reason
-	stopString string
+	hasRole    bool   // a delta has come
+	finish     string // the upstream's reason, once it has given one
+	resumed    bool   // the choice went on after its last finish reason
+	stopString string // the one that the upstream says it matched
 }
 
 // NewTurn begins a choice.
@@ -133,7 +145,8 @@ func (t *Turn) newCall() *call {
 		t.fail(fmt.Errorf("%w: the turn has more than %d calls", ErrLimit, maxCalls))
 	}
 	c := &call{tally: tally{counts: t.Counts}, dropped: t.OneCall && len(t.calls) > 0}
-	if c.args.tally = &c.tally; c.dropped {
+	c.args.tally = &c.tally
+	if c.dropped {
 		c.tally.note(ExtraCall)
 	}
 	t.calls = append(t.calls, c)
@@ -182,7 +195,8 @@ func (t *Turn) ready(c *call) bool {
 // giveWay ends a call that only might go on, once a later call has arguments.
 func (t *Turn) giveWay(c *call) {
 	p := c.server
-	if p.name == "" || len(p.waiting) > 0 || !p.early && !p.absent() || !slices.ContainsFunc(t.calls[t.next+1:], (*call).speaks) {
+	mayBeWhole := p.name != "" && len(p.waiting) == 0 && (p.early || p.absent())
+	if !mayBeWhole || !slices.ContainsFunc(t.calls[t.next+1:], (*call).speaks) {
 		return
 	}
 	if !p.named {
@@ -201,6 +215,7 @@ func (t *Turn) send(c *call) {
 	if !c.started {
 		c.started, c.Index = true, t.sent
 		t.sent++
+		t.given |= Calls
 		t.assignID(c)
 		t.out.add(event.Event{Kind: event.CallStart, Call: &c.Call})
 	}
@@ -233,7 +248,8 @@ func (t *Turn) assignID(c *call) {
 		c.tally.note(ReusedID)
 	}
 	for n := len(t.IDs); c.ID == "" || slices.Contains(t.IDs, c.ID); n++ {
-		if c.ID = ""; t.Family != nil {
+		c.ID = ""
+		if t.Family != nil {
 			c.ID = t.Family.CallID(c.Name, n)
 		}
 		if c.ID == "" {
@@ -246,10 +262,8 @@ func (t *Turn) assignID(c *call) {
 // InCall reports whether a call is under way.
 func (t *Turn) InCall() bool { return t.next < len(t.calls) }
 
-// Sent reports whether the turn has given reasoning, text other than blanks, and calls.
-func (t *Turn) Sent() (reasoning, text, calls bool) {
-	return t.flow.reasoned, t.flow.spoke, t.sent > 0
-}
+// Sent is what the turn has given.
+func (t *Turn) Sent() Output { return t.given }
 
 // Held is the number of bytes that the turn holds.
 func (t *Turn) Held() int {

@@ -74,7 +74,8 @@ func (c *encoder) announce(dst []byte, head *event.Head) []byte {
 	if c.head != nil {
 		return dst
 	}
-	if c.head = (&event.Head{ID: c.unique, Model: c.model, Created: time.Now().Unix()}); head != nil {
+	c.head = (&event.Head{ID: c.unique, Model: c.model, Created: time.Now().Unix()})
+	if head != nil {
 		*c.head = *head
 	}
 	if c.streamed {
@@ -105,7 +106,8 @@ func (c *encoder) openCall(dst []byte, call *event.Call) []byte {
 func (c *encoder) openItem(dst []byte, next item) []byte {
 	dst = c.closeItem(dst, completed)
 	next.id, next.text = next.kind.idPrefix+c.unique+"_"+strconv.Itoa(c.index), c.item.text[:0]
-	if c.item = next; !c.streamed {
+	c.item = next
+	if !c.streamed {
 		return dst
 	}
 	dst = c.itemFrame(dst, "response.output_item.added", inProgress)
@@ -117,7 +119,8 @@ func (c *encoder) openItem(dst []byte, next item) []byte {
 
 func (c *encoder) delta(dst, text []byte) []byte {
 	start := len(c.item.text)
-	if c.item.text = jsonx.AppendEscaped(c.item.text, text); !c.streamed || len(text) == 0 {
+	c.item.text = jsonx.AppendEscaped(c.item.text, text)
+	if !c.streamed || len(text) == 0 {
 		return dst
 	}
 	return c.closeTextFrame(c.openInnerFrame(dst, c.item.kind.deltaEvent), "delta", c.item.text[start:])
@@ -129,10 +132,12 @@ func (c *encoder) closeItem(dst []byte, status string) []byte {
 		return dst
 	}
 	if c.streamed {
-		if dst = c.openInnerFrame(dst, kind.doneEvent); kind == functionItem {
+		dst = c.openInnerFrame(dst, kind.doneEvent)
+		if kind == functionItem {
 			dst = jsonx.AppendString(translate.Key(dst, "name"), c.item.tool.name)
 		}
-		if dst = c.closeTextFrame(dst, kind.doneKey, c.item.text); kind.part != nil {
+		dst = c.closeTextFrame(dst, kind.doneKey, c.item.text)
+		if kind.part != nil {
 			dst = c.partFrame(dst, kind.part.doneEvent)
 		}
 		dst = c.itemFrame(dst, "response.output_item.done", status)
@@ -153,7 +158,8 @@ func (c *encoder) finish(dst []byte, end *event.End) []byte {
 	default:
 		o.status = completed
 	}
-	if dst = c.closeItem(dst, o.status); !c.streamed {
+	dst = c.closeItem(dst, o.status)
+	if !c.streamed {
 		return c.appendResponse(dst, o)
 	}
 	return c.responseFrame(dst, "response."+o.status, o)

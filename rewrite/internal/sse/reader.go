@@ -56,7 +56,8 @@ func (r *Reader) Next(p []byte, e *Event) (rest []byte, ok bool) {
 			continue
 		}
 		n := lineEnd(p)
-		if r.raw = append(r.raw, p[:n]...); n == len(p) {
+		r.raw = append(r.raw, p[:n]...)
+		if n == len(p) {
 			break
 		}
 		r.afterCR, p = p[n] == '\r', p[n+1:]

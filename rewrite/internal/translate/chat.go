@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/jsonx"
+	"github.com/toolmend/toolmend/internal/servers"
 )
 
 // A Chat is a chat request being filled in. It aliases the client's body until it is written.
@@ -85,14 +85,16 @@ func (c *Chat) SetEffort(effort Value) {
 
 // RequireCall makes the model call a tool, as the given field asks.
 func (c *Chat) RequireCall(field Value) {
-	if c.ToolChoice = "required"; len(c.Tools) == 0 {
+	c.ToolChoice = "required"
+	if len(c.Tools) == 0 {
 		field.Refuse("requires a call, but the request has no tool that the client runs itself")
 	}
 }
 
 // ForceTool makes the model call the named tool, as the given field asks.
 func (c *Chat) ForceTool(field Value, name string) {
-	if c.ForcedTool = name; !slices.ContainsFunc(c.Tools, func(t Tool) bool { return t.Name == name }) {
+	c.ForcedTool = name
+	if !slices.ContainsFunc(c.Tools, func(t Tool) bool { return t.Name == name }) {
 		field.Refuse("%.128q is not among the tools that the client runs itself", name)
 	}
 }
@@ -119,7 +121,8 @@ func (c *Chat) Request() (body []byte, promptTokens int) {
 	if c.Effort != "" && (c.Thinking == nil || *c.Thinking) {
 		dst = jsonx.AppendString(Key(dst, "reasoning_effort"), c.Effort)
 	}
-	if dst = strconv.AppendBool(Key(dst, "stream"), c.Stream); c.Stream {
+	dst = strconv.AppendBool(Key(dst, "stream"), c.Stream)
+	if c.Stream {
 		dst = append(dst, `,"stream_options":{"include_usage":true}`...)
 	}
 	return append(dst, '}'), promptTokens
@@ -143,7 +146,7 @@ func (c *Chat) prompt() (dst []byte, imageBytes int) {
 	if len(c.Tools) > 0 {
 		dst = append(Key(dst, "tools"), '[')
 		for _, t := range c.Tools {
-			if c.target.Server == config.ServerTRTLLM && t.Strict != nil && !*t.Strict {
+			if servers.Of(c.target.Server).Refuses(servers.Strict) && t.Strict != nil && !*t.Strict {
 				t.Strict = nil // it refuses keys that it does not know, and Codex sends this one with every tool
 			}
 			dst = t.append(Comma(dst))
@@ -153,12 +156,12 @@ func (c *Chat) prompt() (dst []byte, imageBytes int) {
 	return c.appendTemplateKwargs(c.appendPrefill(dst)), w.imageBytes
 }
 
-// appendPrefill asks the server to continue the last message. llama.cpp does so unasked, and TensorRT-LLM has no such field.
+// appendPrefill asks the server to continue the last message.
 func (c *Chat) appendPrefill(dst []byte) []byte {
 	if last := c.last(assistant); !c.Prefill || last == nil || last.calls != nil {
 		return dst
 	}
-	if c.target.Server == config.ServerVLLM || c.target.Server == config.ServerSGLang {
+	if servers.Of(c.target.Server).Continues {
 		dst = append(dst, `,"continue_final_message":true,"add_generation_prompt":false`...)
 	}
 	return dst

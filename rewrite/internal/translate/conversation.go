@@ -57,6 +57,7 @@ type conversation struct {
 func (c *conversation) System(parts []Part) {
 	switch {
 	case !slices.ContainsFunc(parts, func(p Part) bool { return !p.isEmpty() }):
+		return
 	case len(c.messages) == 1 && c.messages[0].role == system:
 		c.messages[0].parts = append(c.messages[0].parts, parts...)
 	case len(c.messages) == 0 || !c.template.leadingSystemOnly:

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/internal/servers"
 )
 
 // A template is what a family's chat template does not accept. The zero value stands for one with no known limits.
@@ -62,8 +62,8 @@ func (c *Chat) appendTemplateKwargs(dst []byte) []byte {
 // spellings for each other.
 func (c *Chat) setsSwitch(key string) bool {
 	own := c.templateKwargs
-	return own.Get(key).Exists() || own.Get("thinking").Exists() || own.Get("enable_thinking").Exists() ||
-		key == "reasoning_effort" && c.Effort != "" && *c.Thinking
+	byEffort := key == "reasoning_effort" && c.Effort != "" && *c.Thinking
+	return byEffort || own.Get(key).Exists() || own.Get("thinking").Exists() || own.Get("enable_thinking").Exists()
 }
 
 // thinkingSwitch returns the member that turns thinking on or off. TensorRT-LLM refuses a member that
@@ -73,11 +73,11 @@ func (c *Chat) thinkingSwitch() (key, value string) {
 	model := strings.ToLower(cmp.Or(t.Model, c.Model))
 	named := func(part string) bool { return strings.Contains(model, part) }
 	switch {
-	case c.Thinking == nil, t.Server == config.ServerTRTLLM && slices.ContainsFunc(c.template.switchless, named):
+	case c.Thinking == nil, servers.Of(t.Server).Refuses(servers.UnreadKwarg) && slices.ContainsFunc(c.template.switchless, named):
 		return "", ""
 	case t.Family != nil:
 		return t.Family.ThinkingSwitch(*c.Thinking)
-	case t.Server != config.ServerTRTLLM:
+	case !servers.Of(t.Server).Refuses(servers.UnreadKwarg):
 		return "enable_thinking", strconv.FormatBool(*c.Thinking)
 	}
 	return "", ""

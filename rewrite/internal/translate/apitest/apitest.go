@@ -39,8 +39,8 @@ func (api API) WantChat(t *testing.T, request string, target translate.Target, w
 func (api API) WantRefusal(t *testing.T, request, field, words string) {
 	t.Helper()
 	_, err := api([]byte(request), translate.Target{})
-	if err == nil || err.Status != http.StatusBadRequest || err.Param != field ||
-		!strings.HasPrefix(err.Message, field) || !strings.Contains(err.Message, words) {
+	refused := err != nil && err.Status == http.StatusBadRequest && err.Param == field
+	if !refused || !strings.HasPrefix(err.Message, field) || !strings.Contains(err.Message, words) {
 		t.Errorf("%s:\ngot %#v, want a 400 for %s with %q", request, err, field, words)
 	}
 }
