@@ -52,7 +52,7 @@ var (
 	comment    = regexp.MustCompile(`\s#.*`)
 )
 
-// variables parses the file: one NAME=value a line. Unlike in dotenv libraries, $ and \ are ordinary
+// variables parses the file: one NAME=value a line. Unlike in godotenv, $ and \ are ordinary
 // characters, and an error gives a line's number rather than its text, which may be another program's secret.
 func (f envFile) variables() (found []variable, errs []error) {
 	if f.problem != "" {

@@ -26,11 +26,11 @@ func (vs *vars) load(file envFile) (*Config, error) {
 	}
 
 	c := &Config{fileContent: file.content}
+	decode(vs, c, processSettings, vs.top)
 	top := &Route{Name: "default"}
-	vs.errs = append(vs.errs, decode(c, processSettings, withDefaults(vs.top, processSettings))...)
-	vs.errs = append(vs.errs, decode(top, inheritedSettings, withDefaults(vs.top, inheritedSettings))...)
+	decode(vs, top, routeSettings, vs.top)
 	for _, n := range slices.Sorted(maps.Keys(vs.routes)) {
-		c.Routes = append(c.Routes, vs.route(n, *top))
+		c.Routes = append(c.Routes, vs.route(n))
 	}
 	c.Routes = append(c.Routes, top)
 
@@ -46,8 +46,8 @@ func (vs *vars) load(file envFile) (*Config, error) {
 	return c, nil
 }
 
-// route lays route n's variables over a copy of the top-level settings.
-func (vs *vars) route(n int, r Route) *Route {
+// route lays route n's variables over the top level's. env's own slices inherit nothing, and stop at a gap in silence.
+func (vs *vars) route(n int) *Route {
 	g := vs.routes[n]
 	if n > 0 && vs.routes[n-1] == nil {
 		vs.refuse(g.first(), fmt.Sprintf("follows a gap: there is no route %d, and routes count 0, 1, 2", n-1))
@@ -55,53 +55,34 @@ func (vs *vars) route(n int, r Route) *Route {
 	if g["PATH"].value == "" && g["MODEL"].value == "" {
 		vs.refuse(g.first(), fmt.Sprintf("is in a route that selects nothing: set %sROUTE_%d_PATH or %[1]sROUTE_%[2]d_MODEL", prefix, n))
 	}
-	r.Name = strconv.Itoa(n)
-	vs.errs = append(vs.errs, decode(&r, routeSettings, g)...)
-	return &r
+	r, merged := &Route{Name: strconv.Itoa(n)}, maps.Clone(vs.top)
+	maps.Copy(merged, g)
+	decode(vs, r, routeSettings, merged)
+	return r
 }
 
-func withDefaults(g group, settings []setting) group {
-	all := group{}
-	for _, s := range settings {
-		if s.fallback != "" {
-			all[s.name] = variable{name: prefix + s.name, value: s.fallback}
-		}
-	}
-	maps.Copy(all, g)
-	return all
-}
-
-// decode sets the fields that g has variables for, and leaves the others as they are.
-func decode[T Config | Route](target *T, settings []setting, g group) []error {
-	var errs []error
+// decode fills target from g and the defaults, and notes every value that is wrong.
+func decode[T Config | Route](vs *vars, target *T, settings []setting, g group) {
+	values, problems := map[string]string{}, map[string]error{} // by variable, and by field
 	for _, s := range settings {
 		if v, ok := g[s.name]; ok {
-			if err := decodeOne(target, s, v.value); err != nil {
-				errs = append(errs, v.invalid(err))
-			}
+			values[s.name], problems[s.field] = s.normalize(v.value)
 		}
 	}
-	return errs
-}
-
-func decodeOne[T Config | Route](target *T, s setting, value string) error {
-	value, err := s.normalize(value)
-	if err != nil {
-		return err
+	all, _ := errors.AsType[env.AggregateError](env.ParseWithOptions(target, env.Options{Environment: values, FuncMap: typeParsers}))
+	for _, err := range all.Errors {
+		bad, _ := errors.AsType[env.ParseError](err) // the tags allow no other kind
+		problems[bad.Name] = bad.Err
 	}
-	err = env.ParseWithOptions(target, env.Options{
-		Environment: map[string]string{s.name: value},
-		FuncMap:     typeParsers,
-		// env must not apply defaults itself: they would overwrite what a route has inherited.
-		DefaultValueTagName: "-",
-	})
-	if parseErr, ok := errors.AsType[env.ParseError](err); ok {
-		return parseErr.Err
+	for _, s := range settings {
+		if problems[s.field] == nil && s.form == "positive" && fieldOf(target, s).IsZero() {
+			problems[s.field] = fmt.Errorf("want more than 0, such as the default, %s", s.fallback)
+		}
+		if err := problems[s.field]; err != nil {
+			vs.errs = append(vs.errs, g[s.name].invalid(err))
+			delete(vs.top, g[s.name].name[len(prefix):]) // or each route would inherit the error
+		}
 	}
-	if err == nil && s.form == "positive" && fieldOf(target, s).IsZero() {
-		return fmt.Errorf("want more than 0, such as the default, %s", s.fallback)
-	}
-	return err
 }
 
 // samePort reports whether two listeners would collide. Port 0 is any free port.

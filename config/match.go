@@ -18,7 +18,8 @@ func (c *Config) Match(path, model string) *Route {
 }
 
 // matchGlob reports whether s fits a glob in which * is any text and ? any one character. Only the latest
-// star is ever retried, so a client's string costs at most len(glob) * len(s) steps.
+// star is ever retried, so a client's string costs at most len(glob) * len(s) steps. tidwall/match
+// takes seconds for *a*a*a*b* on a name of 300 bytes.
 func matchGlob(glob, s string, ignoreCase bool) bool {
 	g, i := 0, 0
 	afterStar, starEnd := -1, 0

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 )
@@ -40,7 +41,7 @@ func (s setting) describe(b *strings.Builder, lead string) {
 // settings that differ from their defaults.
 func (c *Config) WriteRoutes(w io.Writer) {
 	var defaults Route
-	decode(&defaults, inheritedSettings, withDefaults(nil, inheritedSettings))
+	decode(new(vars), &defaults, routeSettings, nil)
 
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "ROUTE\tPATH\tMODEL\tUPSTREAM\tMODE\tPARSER\tSERVER\tOTHER")
@@ -55,12 +56,9 @@ func (c *Config) WriteRoutes(w io.Writer) {
 func (r *Route) otherSettings(defaults *Route) string {
 	var others []string
 	for _, s := range inheritedSettings {
-		switch s.name {
-		case "UPSTREAM", "MODE", "PARSER", "SERVER":
-		default:
-			if value := fieldOf(r, s); !value.Equal(fieldOf(defaults, s)) {
-				others = append(others, fmt.Sprintf("%s=%v", s.name, value))
-			}
+		hasColumn := slices.Contains([]string{"UPSTREAM", "MODE", "PARSER", "SERVER"}, s.name)
+		if value := fieldOf(r, s); !hasColumn && !value.Equal(fieldOf(defaults, s)) {
+			others = append(others, fmt.Sprintf("%s=%v", s.name, value))
 		}
 	}
 	return strings.Join(others, " ")

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/hbollon/go-edlib"
+
 	"github.com/toolmend/toolmend/parsers"
 )
 
@@ -79,8 +81,7 @@ func (s setting) normalize(value string) (string, error) {
 		return "", errors.New("want a path such as /health")
 	case s.form == "pathGlob" && strings.IndexAny(value, "/*?") != 0:
 		return "", errors.New("want a glob that begins with / or *, such as /v1/*")
-	case s.form == "budget" && strings.EqualFold(value, "auto"),
-		s.form == "switchable" && strings.EqualFold(value, "off"):
+	case s.form == "switchable" && strings.EqualFold(value, "off"):
 		return "0", nil
 	}
 	return value, nil
@@ -106,6 +107,18 @@ func choose(value string, choices []string) (string, error) {
 
 func notAChoice(value string, choices []string) error {
 	return fmt.Errorf("want one of %s%s", strings.Join(choices, ", "), suggest("", strings.ToLower(value), choices))
+}
+
+// suggest returns " (did you mean X?)" for the candidate that word is most likely a typo of, or "" if none is near.
+func suggest(lead, word string, candidates []string) string {
+	hint, least := "", min(len(word)/3, 3)+1
+	word = word[:min(len(word), 64)] // longer than any candidate
+	for _, c := range candidates {
+		if d := edlib.OSADamerauLevenshteinDistance(word, c); d < least {
+			hint, least = " (did you mean "+lead+c+"?)", d
+		}
+	}
+	return hint
 }
 
 func familyID(value string) (string, error) {

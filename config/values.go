@@ -21,8 +21,12 @@ var (
 )
 
 // UnmarshalText reads a size in any case. As in Kubernetes, Ki, Mi, Gi and Ti are powers of 1024, and
-// K, M, G and T powers of 1000.
+// K, M, G and T powers of 1000. auto is 0. go-humanize would refuse Helm's 1e+06, and read 1,5M as 15 MB.
 func (b *Bytes) UnmarshalText(text []byte) error {
+	if strings.EqualFold(string(text), "auto") {
+		*b = 0
+		return nil
+	}
 	m := sizeSyntax.FindStringSubmatch(strings.ToLower(string(text)))
 	if m == nil {
 		return errSize

@@ -130,11 +130,11 @@ func FuzzValuesAreUsableOrRefused(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, value string) {
 		for _, s := range processSettings {
-			var c Config
-			if value == "" || decodeOne(&c, s, value) != nil {
+			c, err := varsOf(environ(s.name + "=" + value)).load(envFile{})
+			if err != nil {
 				continue
 			}
-			if field := fieldOf(&c, s); field.CanInt() && (field.Int() < 0 || field.Int() == 0 && s.form == "positive") {
+			if field := fieldOf(c, s); field.CanInt() && (field.Int() < 0 || field.Int() == 0 && s.form == "positive") {
 				t.Errorf("%s=%q gives %v", s.name, value, field)
 			}
 		}

@@ -66,7 +66,7 @@ func (vs *vars) addFromFile(v variable) {
 		vs.add(v)
 	case isSetting(v.name):
 		vs.refuse(v, "lacks the prefix (did you mean "+prefix+v.name+"?)")
-	case isSetting(rest) && nearest(first+"_", []string{prefix}) != "":
+	case isSetting(rest) && suggest("", first+"_", []string{prefix}) != "":
 		vs.refuse(v, "has a mistyped prefix (did you mean "+prefix+rest+"?)")
 	}
 }
