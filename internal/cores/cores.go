@@ -1,11 +1,11 @@
 // Package cores runs the process on one core for as long as one is enough. At a model's pace the proxy sleeps
 // between chunks, and with more cores Go wakes a second thread for most of them, which finds nothing to do.
+// The runtime and automaxprocs follow only the CPU limit, not the load.
 package cores
 
 import (
 	"context"
 	"runtime"
-	"syscall"
 	"time"
 )
 
@@ -55,10 +55,4 @@ func Govern(ctx context.Context) {
 		}
 		at, used = now, total
 	}
-}
-
-func cpuTime() time.Duration {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only on bad arguments
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

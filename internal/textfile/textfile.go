@@ -7,7 +7,7 @@ import (
 )
 
 // ToUTF8 decodes UTF-16, which Windows PowerShell writes. Without a byte order mark it shows by the zero
-// half of the first character, since a line begins in ASCII.
+// half of the first character, since a line begins in ASCII. x/text's BOMOverride misses that case.
 func ToUTF8(content string) string {
 	var order binary.ByteOrder
 	switch {
