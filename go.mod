@@ -5,9 +5,11 @@ go 1.26.0
 require (
 	github.com/KimMachineGun/automemlimit v1.0.2
 	github.com/caarlos0/env/v11 v11.4.2
+	github.com/hbollon/go-edlib v1.8.0
 	github.com/prometheus/client_golang v1.25.0
 	github.com/tidwall/gjson v1.21.3
 	github.com/tidwall/sjson v1.2.12
+	github.com/urfave/cli/v3 v3.16.0
 	github.com/valyala/fasthttp v1.80.0
 	go.uber.org/zap v1.28.0
 	golang.org/x/sys v0.50.0

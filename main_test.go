@@ -73,6 +73,17 @@ func TestCommandsAndExitCodes(t *testing.T) {
 		{"", "ADMIN_LISTEN=" + taken.Addr().String(), 1, "TOOLMEND_ADMIN_LISTEN"},
 		{"", "CAPTURE_DIR=main.go/captures", 1, "TOOLMEND_CAPTURE_DIR"},
 		{"mend", "", 2, `unknown command "mend"`},
+		{"replay", "MODE=bad", 2, "takes one file; see toolmend replay --help"},
+		{"replay a --mode off", "", 2, "neither repair nor reparse"},
+		{"doctor --nope", "", 2, "-nope"},
+		{"doctor a:1 b:1", "", 2, "one URL"},
+		{"help mend", "", 2, "mend"},
+		{"doctor --help", "MODE=bad", 0, "Usage: toolmend doctor"},
+		{"replay a -raw --help", "MODE=bad", 0, "toolmend replay FILE"},
+		{"help doctor", "", 0, "--api-key"},
+		{"-h", "", 0, "TOOLMEND_UPSTREAM"},
+		{"--CHECK", "", 0, "default"},
+		{"replay internal/cli/replay/testdata/capture-v1.json -raw", "", 0, "data: [DONE]"},
 		{"check now", "", 2, "takes no arguments"},
 	} {
 		cmd := command(t, strings.Fields(c.args), strings.Fields(c.setting)...)

@@ -5,42 +5,49 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"flag"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"time"
+
+	"github.com/urfave/cli/v3"
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/naive"
 )
 
-const usage = `Usage: toolmend doctor [URL] [--model NAME] [--api-key KEY]
-
-Asks an LLM server up to eight small questions, and prints the settings to use in front of it.
-
-  URL            the server itself, not toolmend (default: TOOLMEND_UPSTREAM)
-  --model NAME   the model to ask (default: the first that the server lists)
-  --api-key KEY  the server's key (default: OPENAI_API_KEY)
-`
-
-// Run is the doctor command. Faults that it finds are no error.
-func Run(ctx context.Context, args []string, cfg *config.Config, w io.Writer) error {
-	t, err := readArgs(args, cfg)
-	if errors.Is(err, flag.ErrHelp) {
-		_, err = io.WriteString(w, usage)
-		return err
+// Command is the doctor command, which takes its settings from load. Faults that it finds are no error.
+func Command(load func() (*config.Config, error)) *cli.Command {
+	var t target
+	trim := cli.StringConfig{TrimSpace: true}
+	return &cli.Command{
+		Name: "doctor", ArgsUsage: "[URL] [--model NAME] [--api-key KEY]",
+		Usage:       "Ask a live server up to eight small questions, and print the settings to use.",
+		Description: "URL is the server itself, not toolmend (default: TOOLMEND_UPSTREAM).\n",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "model", Destination: &t.model, Config: trim, Usage: "the `NAME` of the model to ask (default: the first that the server lists)"},
+			&cli.StringFlag{Name: "api-key", Destination: &t.key, Config: trim, Sources: cli.EnvVars("OPENAI_API_KEY"), Usage: "the server's `KEY`", HideDefault: true},
+		},
+		Action: func(ctx context.Context, c *cli.Command) error {
+			if c.NArg() > 1 {
+				return cli.Exit(fmt.Sprintf("doctor takes one URL, not %d", c.NArg()), 2)
+			}
+			cfg, err := load()
+			if err != nil {
+				return err
+			}
+			t.upstream = cfg.Match("/v1/chat/completions", t.model).Upstream
+			if c.NArg() == 1 {
+				url := strings.TrimSuffix(strings.TrimRight(strings.TrimSpace(c.Args().First()), "/"), "/chat/completions")
+				if err := t.upstream.UnmarshalText([]byte(url)); err != nil {
+					return cli.Exit(fmt.Errorf("the server's URL: %w", err), 2)
+				}
+			}
+			return examine(ctx, newClient(t, cfg.ConnectTimeout), t, c.Writer)
+		},
 	}
-	if err != nil {
-		return err
-	}
-	return examine(ctx, newClient(t, cfg.ConnectTimeout), t, w)
 }
 
 // A target is what to ask.
@@ -48,39 +55,6 @@ type target struct {
 	upstream config.Upstream
 	model    string // "" is the server's first
 	key      string
-}
-
-func readArgs(args []string, cfg *config.Config) (target, error) {
-	var t target
-	flags := flag.NewFlagSet("doctor", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.StringVar(&t.model, "model", "", "")
-	flags.StringVar(&t.key, "api-key", "", "")
-	var urls []string
-	for {
-		if err := flags.Parse(args); err != nil {
-			return t, fmt.Errorf("%w (see toolmend doctor --help)", err)
-		}
-		if flags.NArg() == 0 {
-			break
-		}
-		urls, args = append(urls, flags.Arg(0)), flags.Args()[1:]
-	}
-	t.model = strings.TrimSpace(t.model)
-	t.key = strings.TrimSpace(cmp.Or(t.key, os.Getenv("OPENAI_API_KEY")))
-
-	switch len(urls) {
-	case 0:
-		t.upstream = cfg.Match("/v1/chat/completions", t.model).Upstream
-	case 1:
-		url := strings.TrimSuffix(strings.TrimRight(strings.TrimSpace(urls[0]), "/"), "/chat/completions")
-		if err := t.upstream.UnmarshalText([]byte(url)); err != nil {
-			return t, fmt.Errorf("the server's URL: %w", err)
-		}
-	default:
-		return t, fmt.Errorf("doctor takes one URL, not %d (see toolmend doctor --help)", len(urls))
-	}
-	return t, nil
 }
 
 // newClient connects as the proxy would: to the upstream alone, whatever HTTP_PROXY or a redirect says.

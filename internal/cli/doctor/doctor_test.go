@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/urfave/cli/v3"
+
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/standin"
 	"github.com/toolmend/toolmend/parsers"
@@ -60,7 +62,9 @@ func runIn(ctx context.Context, t *testing.T, upstream string, args ...string) (
 		t.Fatal(err)
 	}
 	var b strings.Builder
-	err = Run(ctx, args, cfg, &b)
+	c := Command(func() (*config.Config, error) { return cfg, nil })
+	c.Writer, c.ErrWriter, c.ExitErrHandler = &b, io.Discard, func(context.Context, *cli.Command, error) {}
+	err = c.Run(ctx, append([]string{c.Name}, args...))
 	return regexp.MustCompile(" +").ReplaceAllString(b.String(), " "), err
 }
 
@@ -227,7 +231,7 @@ func TestArguments(t *testing.T) {
 	if _, err := runIn(t.Context(), t, url); err != nil {
 		t.Errorf("with the key in the environment: %v", err)
 	}
-	if help, err := run(t, other, "--help"); err != nil || !strings.HasPrefix(help, "Usage") {
+	if help, err := run(t, other, "--help"); err != nil || !strings.Contains(help, "--api-key KEY") {
 		t.Errorf("--help: got %q, %v", help, err)
 	}
 }

@@ -3,15 +3,16 @@ package replay
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/tidwall/sjson"
+	"github.com/urfave/cli/v3"
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/capture"
@@ -21,49 +22,46 @@ import (
 	"github.com/toolmend/toolmend/rewrite"
 )
 
-// Usage is the command's arguments.
-const Usage = "replay FILE [--parser FAMILY] [--mode repair|reparse] [--request FILE] [--raw]"
-
 type options struct {
 	file, parser, mode, request string
 	raw                         bool
 }
 
-func readOptions(args []string) (o options, err error) {
-	flags := flag.NewFlagSet("replay", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.StringVar(&o.parser, "parser", "", "")
-	flags.StringVar(&o.mode, "mode", "", "")
-	flags.StringVar(&o.request, "request", "", "")
-	flags.BoolVar(&o.raw, "raw", false, "")
-	if err = flags.Parse(args); err == nil && flags.NArg() > 0 {
-		o.file = flags.Arg(0)
-		err = flags.Parse(flags.Args()[1:])
+// Command is the replay command, which takes its settings from load.
+func Command(load func() (*config.Config, error)) *cli.Command {
+	var o options
+	return &cli.Command{
+		Name: "replay", ArgsUsage: "FILE [--parser FAMILY] [--mode repair|reparse] [--request FILE] [--raw]",
+		Usage: "Run a capture or a saved stream through the pipeline.",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "parser", Destination: &o.parser, Usage: "read the answer as this `FAMILY`'s"},
+			&cli.StringFlag{Name: "mode", Destination: &o.mode, Usage: "the `MODE` to run: repair or reparse"},
+			&cli.StringFlag{Name: "request", Destination: &o.request, Usage: "a `FILE` with the request, for its tools"},
+			&cli.BoolFlag{Name: "raw", Destination: &o.raw, Usage: "print the bytes, rather than what a client makes of them"},
+		},
+		Action: func(_ context.Context, c *cli.Command) error {
+			o.file, o.mode = c.Args().First(), strings.ToLower(strings.TrimSpace(o.mode))
+			switch {
+			case c.NArg() != 1:
+				return cli.Exit("replay takes one file", 2)
+			case o.parser != "" && parsers.Lookup(o.parser) == nil:
+				return cli.Exit(fmt.Sprintf("--parser %q is no family that `toolmend parsers` lists", o.parser), 2)
+			case o.mode != "" && o.mode != string(config.ModeRepair) && o.mode != string(config.ModeReparse):
+				return cli.Exit(fmt.Sprintf("--mode %q is neither repair nor reparse", o.mode), 2)
+			}
+			cfg, err := load()
+			if err != nil {
+				return err
+			}
+			return o.run(cfg, c.Writer)
+		},
 	}
-	o.mode = strings.ToLower(strings.TrimSpace(o.mode))
-	switch {
-	case err != nil:
-	case o.file == "" || flags.NArg() > 0:
-		err = errors.New("it takes one file")
-	case o.parser != "" && parsers.Lookup(o.parser) == nil:
-		err = fmt.Errorf("--parser %q is no family; `toolmend parsers` lists them", o.parser)
-	case o.mode != "" && o.mode != string(config.ModeRepair) && o.mode != string(config.ModeReparse):
-		err = fmt.Errorf("--mode %q is neither repair nor reparse", o.mode)
-	}
-	if err != nil {
-		return o, fmt.Errorf("%w\nusage: toolmend %s", err, Usage)
-	}
-	return o, nil
 }
 
-// Run prints what a client makes of the file's answer, before and after the pipeline. cfg gives the limits,
+// run prints what a client makes of the file's answer, before and after the pipeline. cfg gives the limits,
 // and the settings for a saved stream.
-func Run(args []string, cfg *config.Config, w io.Writer) error {
-	o, err := readOptions(args)
-	if err != nil {
-		return err
-	}
-	record, err := load(o, cfg)
+func (o options) run(cfg *config.Config, w io.Writer) error {
+	record, err := o.read(cfg)
 	if err != nil {
 		return err
 	}
@@ -120,7 +118,7 @@ func (o options) plan(cfg *config.Config, s capture.Settings) rewrite.Plan {
 	return rewrite.Plan{Config: cfg, Route: route, Mode: mode, Server: s.Server, Family: parsers.Lookup(route.Parser), Root: s.Root, Ban: s.MarkerBan}
 }
 
-func load(o options, cfg *config.Config) (*capture.Record, error) {
+func (o options) read(cfg *config.Config) (*capture.Record, error) {
 	data, err := readText(o.file)
 	if err != nil {
 		return nil, err
@@ -141,12 +139,14 @@ func load(o options, cfg *config.Config) (*capture.Record, error) {
 	return record, err
 }
 
-// fenced is a file that was pasted into a bug report.
-var fenced = regexp.MustCompile("(?s)\\A\\s*```\\w*(.*)```\\s*\\z")
-
+// readText also takes a file that was pasted into a bug report, in a code fence.
 func readText(name string) ([]byte, error) {
 	data, err := os.ReadFile(name)
-	return fenced.ReplaceAll([]byte(strings.TrimPrefix(textfile.ToUTF8(string(data)), "\uFEFF")), []byte("$1")), err
+	text := strings.TrimPrefix(textfile.ToUTF8(string(data)), "\uFEFF")
+	if inside, fenced := strings.CutPrefix(strings.TrimSpace(text), "```"); fenced {
+		text = strings.TrimSuffix(strings.TrimLeftFunc(inside, unicode.IsLetter), "```")
+	}
+	return []byte(text), err
 }
 
 // readRequest reads the file of --request. Beside a saved answer, it is made to ask for a stream if that is one.

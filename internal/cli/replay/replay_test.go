@@ -1,7 +1,9 @@
 package replay
 
 import (
+	"context"
 	"encoding/binary"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +11,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/tidwall/sjson"
+	"github.com/urfave/cli/v3"
 
 	"github.com/toolmend/toolmend/config"
 )
@@ -36,7 +39,9 @@ func write(t testing.TB, content string) string {
 // replay returns the output, and then the error if there is one.
 func replay(environ []string, args ...string) string {
 	var out strings.Builder
-	if err := Run(args, must(config.Load(environ)), &out); err != nil {
+	c := Command(func() (*config.Config, error) { return config.Load(environ) })
+	c.Writer, c.ErrWriter, c.ExitErrHandler = &out, io.Discard, func(context.Context, *cli.Command, error) {}
+	if err := c.Run(context.Background(), append([]string{c.Name}, args...)); err != nil {
 		return out.String() + "Error: " + err.Error()
 	}
 	return out.String()
@@ -138,6 +143,12 @@ func TestFlagsAndSettingsShapeASavedStream(t *testing.T) {
 	inOrder(t, replay(nil, "--parser", "qwen3", renamed), "After", "call       tide(")
 }
 
+func TestParsedCallsMeanRepair(t *testing.T) {
+	const calls = `{"tool_calls":[{"index":0,"id":"a","function":{"name":"tide","arguments":"{}"}}]},"finish_reason":"tool_calls"}]}`
+	inOrder(t, replay(nil, write(t, `data: {"choices":[{"delta":`+calls)), "Mode repair", "After", "tide({})")
+	inOrder(t, replay(nil, write(t, `{"choices":[{"message":`+calls)), "Mode repair", "After", "tide({})")
+}
+
 func TestCutStreamIsAFailure(t *testing.T) {
 	cut, _, _ := strings.Cut(read("testdata/leaked.sse"), "\xb8")
 	inOrder(t, replay(nil, write(t, cut)), "After", "error", "Failure: upstream_cut")
@@ -146,7 +157,7 @@ func TestCutStreamIsAFailure(t *testing.T) {
 func TestMistakesAreNamed(t *testing.T) {
 	for want, args := range map[string][]string{
 		"takes one file":           nil,
-		"usage: toolmend replay":   {"a", "b"},
+		"replay takes one file":    {"a", "b"},
 		"not defined: -fast":       {"a", "--fast"},
 		`"qwen33" is no family`:    {"a", "--parser", "qwen33"},
 		"neither repair nor":       {"a", "--mode", "off"},
