@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -19,6 +20,9 @@ func main() {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if err := cli.Run(ctx, version, os.Args[1:], os.Environ()); err != nil {
 		fmt.Fprintln(os.Stderr, "toolmend:", err)
-		os.Exit(cli.ExitCode(err))
+		if errors.Is(err, cli.ErrUsage) {
+			os.Exit(2)
+		}
+		os.Exit(1)
 	}
 }

@@ -77,13 +77,15 @@ func TestCommandsAndExitCodes(t *testing.T) {
 		{"replay a --mode off", "", 2, "neither repair nor reparse"},
 		{"doctor --nope", "", 2, "-nope"},
 		{"doctor a:1 b:1", "", 2, "one URL"},
-		{"help mend", "", 2, "mend"},
+		{"help mend", "", 0, "toolmend doctor"},
 		{"doctor --help", "MODE=bad", 0, "Usage: toolmend doctor"},
 		{"replay a -raw --help", "MODE=bad", 0, "toolmend replay FILE"},
 		{"help doctor", "", 0, "--api-key"},
 		{"-h", "", 0, "TOOLMEND_UPSTREAM"},
 		{"--CHECK", "", 0, "default"},
 		{"replay internal/cli/replay/testdata/capture-v1.json -raw", "", 0, "data: [DONE]"},
+		{"doctor -api-key=k -model m", "", 1, "cannot reach"},
+		{"--", "", 2, "unknown command"},
 		{"check now", "", 2, "takes no arguments"},
 	} {
 		cmd := command(t, strings.Fields(c.args), strings.Fields(c.setting)...)

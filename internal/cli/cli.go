@@ -1,16 +1,20 @@
 // Package cli is the table of toolmend's commands. serve.go runs the proxy; demo, doctor and replay are below.
+//
+// It sets no help template: with text/template the linker keeps every method of every type, which costs
+// 2.4 MiB of resident memory. urfave/cli always links it.
 package cli
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"runtime/debug"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
-	"github.com/urfave/cli/v3"
+	"github.com/spf13/cobra"
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/cli/demo"
@@ -19,15 +23,8 @@ import (
 	"github.com/toolmend/toolmend/parsers"
 )
 
-const help = `Usage: {{.FullName}} {{.ArgsUsage}}
-
-{{.Usage}}{{if .VisibleCommands}}
-
-Commands:{{template "visibleCommandTemplate" .}}{{end}}
-
-Options:{{template "visibleFlagTemplate" .}}
-{{with .Description}}
-{{.}}{{end}}`
+// ErrUsage is wrapped by every error in the arguments.
+var ErrUsage = errors.New("--help")
 
 // Run runs the command that args name, with the settings in environ. Without a version it takes the module's.
 func Run(ctx context.Context, version string, args, environ []string) error {
@@ -35,75 +32,99 @@ func Run(ctx context.Context, version string, args, environ []string) error {
 		version = info.Main.Version
 	}
 	// doctor and replay do not listen, so their upstream may have LISTEN's port.
-	load := func() (*config.Config, error) { return config.Load(append(slices.Clip(environ), "TOOLMEND_LISTEN=:0")) }
-	var settings strings.Builder
-	config.WriteHelp(&settings)
-	root := &cli.Command{
-		Name: "toolmend", ArgsUsage: "[COMMAND]", Description: settings.String(), CustomRootCommandHelpTemplate: help,
-		Usage: "toolmend mends the tool calls of unpatched LLM servers, as a reverse proxy in front of one.",
-		Commands: []*cli.Command{
-			plain("serve", "Serve, with the settings from the environment. This is the default.", func(*cli.Command) error { return serve(ctx, version, environ) }),
-			plain("demo", "Show three server bugs and their repair. It needs no server.", func(c *cli.Command) error { return demo.Run(c.Writer) }),
-			doctor.Command(load),
-			plain("check", "Validate the settings and print the routes.", func(c *cli.Command) error { return check(c, environ) }),
-			plain("parsers", "List the model families.", listParsers),
-			replay.Command(load),
-			plain("version", "Print the version.", func(c *cli.Command) error {
-				_, err := fmt.Fprintln(c.Writer, "toolmend", version)
-				return err
-			}),
-		},
-		Action: func(_ context.Context, c *cli.Command) error {
-			return cli.Exit(fmt.Sprintf("unknown command %q", c.Args().First()), 2)
-		},
-		OnUsageError:   func(_ context.Context, _ *cli.Command, err error, _ bool) error { return cli.Exit(err, 2) },
-		ExitErrHandler: func(context.Context, *cli.Command, error) {}, // main exits
+	load := func() (*config.Config, error) {
+		return config.Load(append(slices.Clip(environ), "TOOLMEND_LISTEN=:0"))
 	}
-	for _, c := range root.Commands {
-		c.CustomHelpTemplate, c.HideHelpCommand = help, true // "help" may be a file or a host
+	argumentsFit := false
+	root := &cobra.Command{
+		Use: "toolmend", Short: "toolmend mends the tool calls of unpatched LLM servers, as a reverse proxy in front of one.",
+		Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error { return serve(ctx, version, environ) },
+		PersistentPreRun: func(*cobra.Command, []string) { argumentsFit = true },
+		SilenceErrors:    true, SilenceUsage: true, DisableSuggestions: true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	command := "serve"
-	if len(args) > 0 { // CHECK and --check are check
-		command, args = strings.TrimLeft(strings.ToLower(args[0]), "-"), args[1:]
-	}
-	err := root.Run(ctx, append([]string{root.Name, command}, args...))
-	if ExitCode(err) != 2 {
-		return err
-	}
-	if root.Command(command) == nil {
-		return fmt.Errorf("%w; see toolmend --help", err)
-	}
-	return fmt.Errorf("%w; see toolmend %s --help", err, command)
-}
-
-// ExitCode is 2 for an error in the arguments, and 1 for any other.
-func ExitCode(err error) int {
-	if _, ok := errors.AsType[cli.ExitCoder](err); ok {
-		return 2
-	}
-	return 1
-}
-
-// plain is a command without arguments.
-func plain(name, usage string, run func(*cli.Command) error) *cli.Command {
-	return &cli.Command{Name: name, Usage: usage, Action: func(_ context.Context, c *cli.Command) error {
-		if c.NArg() > 0 {
-			return cli.Exit(name+" takes no arguments", 2)
-		}
-		return run(c)
-	}}
-}
-
-func check(c *cli.Command, environ []string) error {
-	cfg, err := config.Load(environ)
-	if err == nil {
-		cfg.WriteRoutes(c.Writer)
+	root.AddCommand(
+		plain("serve", "Serve, with the settings below. This is the default.", func(io.Writer) error { return serve(ctx, version, environ) }),
+		plain("demo", "Show three server bugs and their repair. It needs no server.", demo.Run),
+		doctor.Command(load),
+		plain("check", "Validate the settings and print the routes.", func(w io.Writer) error { return check(w, environ) }),
+		plain("parsers", "List the model families.", listParsers),
+		replay.Command(load),
+		plain("version", "Print the version.", func(w io.Writer) error {
+			_, err := fmt.Fprintln(w, "toolmend", version)
+			return err
+		}),
+	)
+	root.SetHelpFunc(help)
+	root.SetHelpCommand(&cobra.Command{Use: "help", Aliases: []string{"h"}, Hidden: true, Run: func(_ *cobra.Command, args []string) {
+		topic, _, _ := root.Find(args) // for an unknown one, the root
+		help(topic, nil)
+	}})
+	root.SetArgs(normalize(root, args))
+	c, err := root.ExecuteContextC(ctx)
+	if err != nil && !argumentsFit {
+		return fmt.Errorf("%w; see %s %w", err, c.CommandPath(), ErrUsage)
 	}
 	return err
 }
 
-func listParsers(c *cli.Command) error {
-	table := tabwriter.NewWriter(c.Writer, 0, 0, 2, ' ', 0)
+// normalize takes the spellings that cobra does not: CHECK and --check for check, and -raw for --raw.
+func normalize(root *cobra.Command, args []string) []string {
+	if len(args) == 0 {
+		return []string{} // for nil, cobra reads os.Args
+	}
+	args = slices.Clone(args)
+	args[0] = strings.TrimLeft(strings.ToLower(args[0]), "-")
+	c, _, _ := root.Find(args[:1])
+	for i, arg := range args {
+		name, _, _ := strings.Cut(arg, "=")
+		if strings.HasPrefix(name, "-") && (name == "-help" || c.Flag(name[1:]) != nil) {
+			args[i] = "-" + arg
+		}
+	}
+	return args
+}
+
+func help(c *cobra.Command, _ []string) {
+	w := c.OutOrStdout()
+	if c.HasParent() && c.Name() != "serve" {
+		fmt.Fprintf(w, "Usage: toolmend %s\n\n%s%s\n\n%s", c.Use, c.Short, c.Long, c.Flags().FlagUsages())
+		return
+	}
+	fmt.Fprintf(w, "%s\n\nUsage:\n", c.Root().Short)
+	for _, command := range c.Root().Commands() {
+		if !command.Hidden {
+			fmt.Fprintf(w, "  toolmend %s\n      %s\n", command.Use, command.Short)
+		}
+	}
+	fmt.Fprintln(w)
+	config.WriteHelp(w)
+}
+
+// plain is a command without arguments.
+func plain(name, short string, run func(io.Writer) error) *cobra.Command {
+	return &cobra.Command{
+		Use: name, Short: short,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return errors.New(name + " takes no arguments")
+			}
+			return nil
+		},
+		RunE: func(c *cobra.Command, _ []string) error { return run(c.OutOrStdout()) },
+	}
+}
+
+func check(w io.Writer, environ []string) error {
+	cfg, err := config.Load(environ)
+	if err == nil {
+		cfg.WriteRoutes(w)
+	}
+	return err
+}
+
+func listParsers(w io.Writer) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "FAMILY\tALIASES\tMODEL NAMES THAT CONTAIN")
 	for _, f := range parsers.Families() {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", f.ID(), strings.Join(f.Aliases(), ", "), strings.Join(f.Patterns(), ", "))

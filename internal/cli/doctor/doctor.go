@@ -5,49 +5,42 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
-	"github.com/urfave/cli/v3"
+	"github.com/spf13/cobra"
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/naive"
 )
 
 // Command is the doctor command, which takes its settings from load. Faults that it finds are no error.
-func Command(load func() (*config.Config, error)) *cli.Command {
+func Command(load func() (*config.Config, error)) *cobra.Command {
 	var t target
-	trim := cli.StringConfig{TrimSpace: true}
-	return &cli.Command{
-		Name: "doctor", ArgsUsage: "[URL] [--model NAME] [--api-key KEY]",
-		Usage:       "Ask a live server up to eight small questions, and print the settings to use.",
-		Description: "URL is the server itself, not toolmend (default: TOOLMEND_UPSTREAM).\n",
-		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "model", Destination: &t.model, Config: trim, Usage: "the `NAME` of the model to ask (default: the first that the server lists)"},
-			&cli.StringFlag{Name: "api-key", Destination: &t.key, Config: trim, Sources: cli.EnvVars("OPENAI_API_KEY"), Usage: "the server's `KEY`", HideDefault: true},
-		},
-		Action: func(ctx context.Context, c *cli.Command) error {
-			if c.NArg() > 1 {
-				return cli.Exit(fmt.Sprintf("doctor takes one URL, not %d", c.NArg()), 2)
-			}
+	c := &cobra.Command{
+		Use:   "doctor [URL] [--model NAME] [--api-key KEY]",
+		Short: "Ask a live server up to eight small questions, and print the settings to use.",
+		Long:  "\nURL is the server itself, not toolmend (default: TOOLMEND_UPSTREAM).",
+		Args:  t.readURL,
+		RunE: func(c *cobra.Command, _ []string) error {
 			cfg, err := load()
 			if err != nil {
 				return err
 			}
-			t.upstream = cfg.Match("/v1/chat/completions", t.model).Upstream
-			if c.NArg() == 1 {
-				url := strings.TrimSuffix(strings.TrimRight(strings.TrimSpace(c.Args().First()), "/"), "/chat/completions")
-				if err := t.upstream.UnmarshalText([]byte(url)); err != nil {
-					return cli.Exit(fmt.Errorf("the server's URL: %w", err), 2)
-				}
-			}
-			return examine(ctx, newClient(t, cfg.ConnectTimeout), t, c.Writer)
+			t.model, t.key = strings.TrimSpace(t.model), strings.TrimSpace(cmp.Or(t.key, os.Getenv("OPENAI_API_KEY")))
+			t.upstream = cmp.Or(t.upstream, cfg.Match("/v1/chat/completions", t.model).Upstream)
+			return examine(c.Context(), newClient(t, cfg.ConnectTimeout), t, c.OutOrStdout())
 		},
 	}
+	c.Flags().StringVar(&t.model, "model", "", "the `NAME` of the model to ask (default: the first that the server lists)")
+	c.Flags().StringVar(&t.key, "api-key", "", "the server's `KEY` (default: OPENAI_API_KEY)")
+	return c
 }
 
 // A target is what to ask.
@@ -55,6 +48,19 @@ type target struct {
 	upstream config.Upstream
 	model    string // "" is the server's first
 	key      string
+}
+
+func (t *target) readURL(_ *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return fmt.Errorf("doctor takes one URL, not %d", len(args))
+	}
+	for _, url := range args {
+		url = strings.TrimSuffix(strings.TrimRight(strings.TrimSpace(url), "/"), "/chat/completions")
+		if err := t.upstream.UnmarshalText([]byte(url)); err != nil {
+			return fmt.Errorf("the server's URL: %w", err)
+		}
+	}
+	return nil
 }
 
 // newClient connects as the proxy would: to the upstream alone, whatever HTTP_PROXY or a redirect says.

@@ -15,9 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/urfave/cli/v3"
-
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/internal/servers"
 	"github.com/toolmend/toolmend/internal/standin"
 	"github.com/toolmend/toolmend/parsers"
 )
@@ -63,8 +62,10 @@ func runIn(ctx context.Context, t *testing.T, upstream string, args ...string) (
 	}
 	var b strings.Builder
 	c := Command(func() (*config.Config, error) { return cfg, nil })
-	c.Writer, c.ErrWriter, c.ExitErrHandler = &b, io.Discard, func(context.Context, *cli.Command, error) {}
-	err = c.Run(ctx, append([]string{c.Name}, args...))
+	c.SetOut(&b)
+	c.SetErr(io.Discard)
+	c.SetArgs(append([]string{}, args...))
+	err = c.ExecuteContext(ctx)
 	return regexp.MustCompile(" +").ReplaceAllString(b.String(), " "), err
 }
 
@@ -85,22 +86,23 @@ func expect(t *testing.T, report, part string, present bool) {
 }
 
 func TestEveryStandIn(t *testing.T) {
-	for _, p := range products {
+	for _, kind := range []config.Server{config.ServerTRTLLM, config.ServerVLLM, config.ServerSGLang, config.ServerLlamaCpp} {
+		p := servers.Of(kind)
 		for _, format := range standin.Formats {
 			for flags := range 8 {
-				o := standin.Options{Kind: standin.Kind(p.server), Format: format, Reply: obedient, ToolParser: flags&1 != 0, ReasoningParser: flags&2 != 0}
+				o := standin.Options{Kind: standin.Kind(kind), Format: format, Reply: obedient, ToolParser: flags&1 != 0, ReasoningParser: flags&2 != 0}
 				if flags&4 != 0 {
 					o.Name = "production"
 				}
-				t.Run(fmt.Sprintf("%s/%s/%03b", p.server, format.ID, flags), func(t *testing.T) { checkStandIn(t, p, o) })
+				t.Run(fmt.Sprintf("%s/%s/%03b", kind, format.ID, flags), func(t *testing.T) { checkStandIn(t, p, o) })
 			}
 		}
 	}
 }
 
-func checkStandIn(t *testing.T, p product, o standin.Options) {
+func checkStandIn(t *testing.T, p *servers.Profile, o standin.Options) {
 	report := reportOn(t, o)
-	expect(t, report, "Server "+p.name+"\n", true)
+	expect(t, report, "Server "+p.Title+"\n", true)
 
 	parsed := o.ToolParser || o.Kind == standin.LlamaCpp
 	expect(t, report, "Tool parser on", parsed)
@@ -218,7 +220,7 @@ func TestArguments(t *testing.T) {
 	other := serve(t, http.NotFoundHandler())
 	for _, args := range [][]string{
 		{url, "--model", "Qwen3-x", "--api-key", "sesame"},
-		{"--model=Qwen3-x", url + "/v1/", "-api-key", "sesame\n"},
+		{"--model=Qwen3-x", url + "/v1/", "--api-key", "sesame\n"},
 		{"--api-key", "sesame", "--model", "Qwen3-x", strings.TrimPrefix(url, "http://")},
 		{"--api-key", "sesame", "--model", "Qwen3-x", url + "/v1/chat/completions"},
 	} {

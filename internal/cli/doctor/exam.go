@@ -13,8 +13,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/naive"
+	"github.com/toolmend/toolmend/internal/servers"
 	"github.com/toolmend/toolmend/parsers"
 	"github.com/toolmend/toolmend/rewrite"
 )
@@ -57,7 +57,7 @@ type exam struct {
 	target
 	client *naive.Client
 
-	product  product
+	server   *servers.Profile
 	models   int
 	family   *parsers.Family
 	byMarkup bool // the model's name did not give the family
@@ -119,11 +119,14 @@ func (e *exam) doubt(format string, args ...any) {
 	}
 }
 
-func (e *exam) is(servers ...config.Server) bool { return slices.Contains(servers, e.product.server) }
+// hidesMarkers reports whether the server drops special tokens unless it is asked to keep them.
+func (e *exam) hidesMarkers() bool {
+	return e.server.Unparsed.Markers != nil && !e.server.Unparsed.ToolsKeepMarkers
+}
 
 // withMarkers asks that special tokens be left in the text, where the server has a way to.
 func (e *exam) withMarkers(r naive.Request) naive.Request {
-	if e.is(config.ServerTRTLLM, config.ServerVLLM) {
+	if e.hidesMarkers() {
 		r.SkipSpecialTokens, r.SpacesBetweenSpecialTokens = new(false), new(false)
 	}
 	return r
@@ -161,8 +164,8 @@ func (e *exam) askForCall(ctx context.Context) {
 		e.found(toolsRefused)
 	case err != nil:
 		e.doubt("How tools work: the question failed with %s.", printable(err.Error()))
-	case e.is(config.ServerLlamaCpp):
-		e.toolParser = finding{on, "llama.cpp always has one"}
+	case e.server.AlwaysParses:
+		e.toolParser = finding{on, e.server.Title + " always has one"}
 		e.judgeMarkup(turn.Text)
 	default:
 		e.judgeMarkup(turn.Text)
@@ -181,22 +184,23 @@ func (e *exam) judgeMarkup(text string) {
 	e.learnFamily(text)
 }
 
-// askForMarkup gets the model's raw text as reparse would. TensorRT-LLM and SGLang cannot give it past a parser.
+// askForMarkup gets the model's raw text as reparse would. Only a tool_choice gets it past a running parser.
 func (e *exam) askForMarkup(ctx context.Context) {
 	r := e.withMarkers(naive.Request{Prompt: oneCallPrompt, Tools: json.RawMessage(tools)})
-	switch parsed := e.toolParser.state == on; {
-	case e.is(config.ServerLlamaCpp), e.is(config.ServerVLLM) && parsed:
+	parsed, choice := e.toolParser.state == on, e.server.Unparsed.Choice
+	switch {
+	case choice != "" && parsed:
 		r.ToolChoice = json.RawMessage(`"none"`)
-	case e.is(config.ServerVLLM):
-		r.ToolChoice = json.RawMessage(`null`)
-	case !e.is(config.ServerTRTLLM) || parsed:
+	case choice != "":
+		r.ToolChoice = json.RawMessage(choice)
+	case parsed || !e.hidesMarkers(): // the text would be what the last question showed
 		return
 	}
 	turn, err := e.ask(ctx, r)
 	switch {
 	case err != nil:
 		e.doubt("The model's raw text: the question failed with %s.", printable(err.Error()))
-	case e.toolParser.state == unknown && e.is(config.ServerTRTLLM):
+	case e.toolParser.state == unknown && choice == "":
 		e.judgeMarkup(turn.Text)
 	default:
 		e.learnFamily(turn.Text)
@@ -235,7 +239,7 @@ func (e *exam) askForStreams(ctx context.Context) {
 
 // askForJSON invites the model to write a call opener under structured output, which vLLM cannot bear.
 func (e *exam) askForJSON(ctx context.Context) {
-	if !e.is(config.ServerVLLM) {
+	if !e.server.Has(servers.MarkerBreaksJSON) {
 		return
 	}
 	marker := "<tool_call>"

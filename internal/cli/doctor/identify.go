@@ -9,29 +9,11 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/naive"
 	"github.com/toolmend/toolmend/internal/servers"
 )
 
 const listTimeout = 15 * time.Second
-
-// A product is a kind of server.
-type product struct {
-	server     config.Server
-	name       string
-	parserFlag string
-}
-
-var (
-	products = []product{
-		{config.ServerTRTLLM, "TensorRT-LLM", "--tool_parser"},
-		{config.ServerVLLM, "vLLM", "--tool-call-parser"},
-		{config.ServerSGLang, "SGLang", "--tool-call-parser"},
-		{config.ServerLlamaCpp, "llama.cpp", ""},
-	}
-	generic = product{server: config.ServerGeneric, name: "another OpenAI-compatible server"}
-)
 
 // identify reads the list of models. A server without one is still examined if the model was named.
 func (e *exam) identify(ctx context.Context) error {
@@ -48,12 +30,7 @@ func (e *exam) identify(ctx context.Context) error {
 	if e.model == "" {
 		return fmt.Errorf("%s does not look like an LLM server: it lists no models at /v1/models (if it is one, pass --model)", e.upstream)
 	}
-	e.product = generic
-	for _, p := range products {
-		if p.server == list.Server(e.model).Kind {
-			e.product = p
-		}
-	}
+	e.server = list.Server(e.model)
 	e.family, _ = list.Family(e.model)
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/internal/servers"
 )
 
 // nextLine continues an entry of a section.
@@ -16,7 +16,7 @@ const nextLine = "\n    "
 func (e *exam) report() string {
 	var b strings.Builder
 	for _, row := range [][2]string{
-		{"Server", e.product.name},
+		{"Server", e.server.Title},
 		{"Model", e.modelLine()},
 		{"Family", e.familyLine()},
 		{"Tool parser", e.toolParser.line("no call came back")},
@@ -69,8 +69,8 @@ func (e *exam) standingDoubts() []string {
 	var doubts []string
 	if e.family == nil {
 		value := "one that `toolmend parsers` lists"
-		if e.toolParser.state == on && e.product.parserFlag != "" {
-			value = "the value of the server's " + e.product.parserFlag
+		if e.toolParser.state == on && e.server.ParserFlag != "" {
+			value = "the value of the server's " + e.server.ParserFlag
 		}
 		doubts = append(doubts, "The family, without which toolmend reads no markup."+nextLine+"Set TOOLMEND_PARSER to "+value+".")
 	}
@@ -80,9 +80,9 @@ func (e *exam) standingDoubts() []string {
 	if e.reasoningParser.state == unknown {
 		doubts = append(doubts, "Whether a reasoning parser runs."+nextLine+"If the model reasons and none does, set TOOLMEND_SPLIT_REASONING=true.")
 	}
-	if e.toolParser.state == on && e.is(config.ServerTRTLLM) {
+	if e.toolParser.state == on && e.server.Has(servers.LosesLastCall) {
 		doubts = append(doubts, "What other streams lose: it depends on where steps end, and a wrong one can look healthy."+nextLine+
-			"The full cure is to start without --tool_parser and set TOOLMEND_MODE=reparse.")
+			"The full cure is to start without "+e.server.ParserFlag+" and set TOOLMEND_MODE=reparse.")
 	}
 	return doubts
 }

@@ -3,7 +3,6 @@ package replay
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,8 +10,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/spf13/cobra"
 	"github.com/tidwall/sjson"
-	"github.com/urfave/cli/v3"
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/capture"
@@ -28,39 +27,44 @@ type options struct {
 }
 
 // Command is the replay command, which takes its settings from load.
-func Command(load func() (*config.Config, error)) *cli.Command {
+func Command(load func() (*config.Config, error)) *cobra.Command {
 	var o options
-	return &cli.Command{
-		Name: "replay", ArgsUsage: "FILE [--parser FAMILY] [--mode repair|reparse] [--request FILE] [--raw]",
-		Usage: "Run a capture or a saved stream through the pipeline.",
-		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "parser", Destination: &o.parser, Usage: "read the answer as this `FAMILY`'s"},
-			&cli.StringFlag{Name: "mode", Destination: &o.mode, Usage: "the `MODE` to run: repair or reparse"},
-			&cli.StringFlag{Name: "request", Destination: &o.request, Usage: "a `FILE` with the request, for its tools"},
-			&cli.BoolFlag{Name: "raw", Destination: &o.raw, Usage: "print the bytes, rather than what a client makes of them"},
-		},
-		Action: func(_ context.Context, c *cli.Command) error {
-			o.file, o.mode = c.Args().First(), strings.ToLower(strings.TrimSpace(o.mode))
-			switch {
-			case c.NArg() != 1:
-				return cli.Exit("replay takes one file", 2)
-			case o.parser != "" && parsers.Lookup(o.parser) == nil:
-				return cli.Exit(fmt.Sprintf("--parser %q is no family that `toolmend parsers` lists", o.parser), 2)
-			case o.mode != "" && o.mode != string(config.ModeRepair) && o.mode != string(config.ModeReparse):
-				return cli.Exit(fmt.Sprintf("--mode %q is neither repair nor reparse", o.mode), 2)
-			}
+	c := &cobra.Command{
+		Use:   "replay FILE [--parser FAMILY] [--mode repair|reparse] [--request FILE] [--raw]",
+		Short: "Run a capture or a saved stream through the pipeline.",
+		Args:  o.check,
+		RunE: func(c *cobra.Command, _ []string) error {
 			cfg, err := load()
 			if err != nil {
 				return err
 			}
-			return o.run(cfg, c.Writer)
+			return o.run(cfg, c.OutOrStdout())
 		},
 	}
+	c.Flags().StringVar(&o.parser, "parser", "", "the `FAMILY` whose format the answer has")
+	c.Flags().StringVar(&o.mode, "mode", "", "the `MODE` to run: repair or reparse")
+	c.Flags().StringVar(&o.request, "request", "", "a `FILE` with the request, for its tools")
+	c.Flags().BoolVar(&o.raw, "raw", false, "print the bytes, rather than what a client makes of them")
+	return c
+}
+
+func (o *options) check(_ *cobra.Command, args []string) error {
+	o.mode = strings.ToLower(strings.TrimSpace(o.mode))
+	switch {
+	case len(args) != 1:
+		return errors.New("replay takes one file")
+	case o.parser != "" && parsers.Lookup(o.parser) == nil:
+		return fmt.Errorf("--parser %q is no family that `toolmend parsers` lists", o.parser)
+	case o.mode != "" && o.mode != string(config.ModeRepair) && o.mode != string(config.ModeReparse):
+		return fmt.Errorf("--mode %q is neither repair nor reparse", o.mode)
+	}
+	o.file = args[0]
+	return nil
 }
 
 // run prints what a client makes of the file's answer, before and after the pipeline. cfg gives the limits,
 // and the settings for a saved stream.
-func (o options) run(cfg *config.Config, w io.Writer) error {
+func (o *options) run(cfg *config.Config, w io.Writer) error {
 	record, err := o.read(cfg)
 	if err != nil {
 		return err
@@ -106,7 +110,7 @@ func feed(s *rewrite.Session, answer []byte, g capture.Generation) []byte {
 }
 
 // plan makes a plan of recorded settings and the command's flags. What observe only counted is carried out.
-func (o options) plan(cfg *config.Config, s capture.Settings) rewrite.Plan {
+func (o *options) plan(cfg *config.Config, s capture.Settings) rewrite.Plan {
 	route := &config.Route{
 		Mode: s.RouteMode, Parser: cmp.Or(o.parser, s.Family, config.ParserNone), SplitReasoning: s.SplitReasoning,
 		Thinking: s.Thinking, ReasoningField: s.ReasoningField, Arguments: s.Arguments, Retries: s.Retries,
@@ -118,7 +122,7 @@ func (o options) plan(cfg *config.Config, s capture.Settings) rewrite.Plan {
 	return rewrite.Plan{Config: cfg, Route: route, Mode: mode, Server: s.Server, Family: parsers.Lookup(route.Parser), Root: s.Root, Ban: s.MarkerBan}
 }
 
-func (o options) read(cfg *config.Config) (*capture.Record, error) {
+func (o *options) read(cfg *config.Config) (*capture.Record, error) {
 	data, err := readText(o.file)
 	if err != nil {
 		return nil, err

@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"context"
 	"encoding/binary"
 	"io"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"unicode/utf16"
 
 	"github.com/tidwall/sjson"
-	"github.com/urfave/cli/v3"
 
 	"github.com/toolmend/toolmend/config"
 )
@@ -40,8 +38,10 @@ func write(t testing.TB, content string) string {
 func replay(environ []string, args ...string) string {
 	var out strings.Builder
 	c := Command(func() (*config.Config, error) { return config.Load(environ) })
-	c.Writer, c.ErrWriter, c.ExitErrHandler = &out, io.Discard, func(context.Context, *cli.Command, error) {}
-	if err := c.Run(context.Background(), append([]string{c.Name}, args...)); err != nil {
+	c.SetOut(&out)
+	c.SetErr(io.Discard)
+	c.SetArgs(append([]string{}, args...))
+	if err := c.Execute(); err != nil {
 		return out.String() + "Error: " + err.Error()
 	}
 	return out.String()
@@ -158,7 +158,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	for want, args := range map[string][]string{
 		"takes one file":           nil,
 		"replay takes one file":    {"a", "b"},
-		"not defined: -fast":       {"a", "--fast"},
+		"unknown flag: --fast":     {"a", "--fast"},
 		`"qwen33" is no family`:    {"a", "--parser", "qwen33"},
 		"neither repair nor":       {"a", "--mode", "off"},
 		"testdata/missing":         {"testdata/missing"},
