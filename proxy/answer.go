@@ -7,6 +7,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -40,8 +41,8 @@ func (x *exchange) step() {
 		x.fail(f)
 		return
 	}
-	err := c.conn.pump(x.receive)
-	complete := c.answered && (c.body.done() || c.body.toClose && errors.Is(err, io.EOF))
+	err := c.conn.Pump(x.receive)
+	complete := c.answered && (c.body.Done() || c.body.ToClose && errors.Is(err, io.EOF))
 	switch {
 	case x.cancelled.Load() != nil && (!complete || !x.relaying): // a client that has all the bytes may leave
 		x.fail(x.cancelled.Load())
@@ -51,7 +52,7 @@ func (x *exchange) step() {
 		x.done = true
 	case complete, x.givenUp():
 		x.ended(nil)
-	case isTimeout(err):
+	case http1.IsTimeout(err):
 		x.tick(time.Now())
 	case err != nil:
 		x.cause = err
@@ -120,9 +121,9 @@ func (x *exchange) receive(p []byte) bool {
 			return c.err == nil
 		}
 	}
-	for len(p) > 0 && !c.body.done() && c.err == nil {
+	for len(p) > 0 && !c.body.Done() && c.err == nil {
 		var data []byte
-		if data, p, c.err = c.body.next(p); len(data) > 0 {
+		if data, p, c.err = c.body.Next(p); len(data) > 0 {
 			x.receiveBody(data)
 			x.noteHold(now)
 		}
@@ -138,7 +139,7 @@ func (x *exchange) receive(p []byte) bool {
 		x.doneAt = now
 		return false
 	}
-	return !c.body.done() && c.err == nil && !x.givenUp() && x.cancelled.Load() == nil && (x.writing || !x.committed)
+	return !c.body.Done() && c.err == nil && !x.givenUp() && x.cancelled.Load() == nil && (x.writing || !x.committed)
 }
 
 func (x *exchange) receiveHead(p []byte) []byte {
@@ -183,7 +184,7 @@ func (x *exchange) receiveBody(data []byte) {
 		if x.refusal = append(x.refusal, data...); len(x.refusal) > maxRefusal {
 			x.out.bytes, x.refusal = append(x.out.get(), x.refusal...), nil
 			x.mayBeRefused, x.relaying = false, true
-			x.commit(chunked, false)
+			x.commit(http1.Chunked, false)
 		}
 	case x.relaying:
 		if x.out.bytes = append(x.out.get(), data...); x.session != nil && x.session.State() == rewrite.Open {
@@ -209,7 +210,7 @@ func (x *exchange) account() {
 		held += x.session.Held()
 	}
 	if held &^= 1<<10 - 1; held != x.charged {
-		x.proxy.budget.charge(held - x.charged)
+		x.proxy.budget.Charge(held - x.charged)
 		x.charged = held
 	}
 }
@@ -217,14 +218,14 @@ func (x *exchange) account() {
 func (x *exchange) dropBody() {
 	if x.keeping {
 		x.keeping = false
-		x.body.take()
+		x.body.Take()
 	}
-	x.body.free()
+	x.body.Free()
 }
 
 // takeBody takes back the body that was kept, and reports whether the budget has left it there.
 func (x *exchange) takeBody() bool {
-	kept := x.keeping && x.body.take()
+	kept := x.keeping && x.body.Take()
 	x.keeping = false
 	return kept
 }

@@ -8,15 +8,17 @@ import (
 	"time"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/toolmend/toolmend/proxy/internal/http1"
 )
 
 // A call is one request to the upstream and the reading of its answer.
 type call struct {
 	conn     loan
 	head     []byte // of the response, while it is incomplete
-	headEnd  headEnd
+	HeadEnd  http1.HeadEnd
 	answered bool
-	body     framing
+	body     http1.Framing
 	reusable bool
 	uploaded chan bool // if the body goes up on another goroutine: whether all of it went
 	err      error     // the answer is not HTTP
@@ -39,14 +41,14 @@ var (
 // Interim responses are skipped.
 func (c *call) readHead(p []byte, h *fasthttp.ResponseHeader, limit int, toHEAD, upgrading bool) (rest []byte) {
 	for !c.answered && c.err == nil {
-		end := c.headEnd.find(p)
+		end := c.HeadEnd.Find(p)
 		if end < 0 {
 			c.head = append(c.head, p...)
 			c.err = checkHead(c.head, limit)
 			return nil
 		}
 		head := append(c.head, p[:end]...) //nolint:gocritic // c.head is given up here
-		c.head, c.headEnd, p = nil, headEnd{}, p[end:]
+		c.head, c.HeadEnd, p = nil, http1.HeadEnd{}, p[end:]
 		h.SetNoDefaultContentType(true)
 		if c.err = checkHead(head, limit); c.err == nil && h.Read(bufio.NewReaderSize(bytes.NewReader(head), len(head))) != nil {
 			c.err = errNotHTTP // fasthttp's error would quote it
@@ -60,8 +62,8 @@ func (c *call) readHead(p []byte, h *fasthttp.ResponseHeader, limit int, toHEAD,
 	if status := h.StatusCode(); toHEAD || status < fasthttp.StatusOK || status == fasthttp.StatusNoContent || status == fasthttp.StatusNotModified {
 		length = 0
 	}
-	c.body = newFraming(length)
-	c.reusable = c.reusable && !h.ConnectionClose() && length != untilClose
+	c.body = http1.NewFraming(length)
+	c.reusable = c.reusable && !h.ConnectionClose() && length != http1.UntilClose
 	return p
 }
 

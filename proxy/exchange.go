@@ -13,6 +13,8 @@ import (
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/capture"
 	"github.com/toolmend/toolmend/internal/servers"
+	"github.com/toolmend/toolmend/proxy/internal/budget"
+	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -21,12 +23,12 @@ import (
 type exchange struct {
 	proxy  *Proxy
 	ctx    *fasthttp.RequestCtx
-	client *clientConn
+	client *http1.ClientConn
 	api    rewrite.API
 	route  *route
 	began  time.Time
 
-	body    body
+	body    budget.Body
 	keeping bool // the body is set aside for a retry
 	request *rewrite.Request
 	plan    rewrite.Plan
@@ -45,7 +47,7 @@ type exchange struct {
 }
 
 func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
-	x := &exchange{proxy: p, ctx: ctx, client: ctx.Conn().(*clientConn), began: time.Now(), body: body{budget: p.budget}}
+	x := &exchange{proxy: p, ctx: ctx, client: ctx.Conn().(*http1.ClientConn), began: time.Now(), body: budget.Body{Budget: p.budget}}
 	x.guarded(func() {
 		x.begin()
 		for !x.done && !x.committed {
@@ -58,7 +60,7 @@ func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
 // begin routes the request and sends it upstream.
 func (x *exchange) begin() {
 	h, path, table := &x.ctx.Request.Header, string(x.ctx.Path()), x.proxy.routes.Load()
-	source := x.client.beginRequest(h)
+	source := x.client.BeginRequest(h)
 	if h.IsPost() {
 		x.api = rewrite.APIOf(path)
 	}
@@ -71,13 +73,13 @@ func (x *exchange) begin() {
 	default:
 		failure := x.readBody(source)
 		if failure == nil {
-			x.request, failure = rewrite.ReadRequest(x.api, x.body.bytes)
+			x.request, failure = rewrite.ReadRequest(x.api, x.body.Bytes)
 		}
 		switch {
 		case failure == nil:
 			x.setRoute(table.match(path, x.request.Model))
 			x.serve()
-		case x.interferes() || source.err != nil:
+		case x.interferes() || source.Err != nil:
 			x.fail(failure)
 		default:
 			x.passThrough(source)
@@ -104,20 +106,20 @@ func (x *exchange) interferes() bool {
 }
 
 // readBody reads the body within the limit and the budget. On failure, x.body holds what has been read.
-func (x *exchange) readBody(source *bodyReader) *rewrite.Failure {
-	length, limit := source.length, int(x.proxy.cfg.MaxRequestBytes)
+func (x *exchange) readBody(source *http1.BodyReader) *rewrite.Failure {
+	length, limit := source.Length, int(x.proxy.cfg.MaxRequestBytes)
 	for b := &x.body; ; {
-		if size := max(length, len(b.bytes)); size > limit {
+		if size := max(length, len(b.Bytes)); size > limit {
 			return rewrite.Failf(rewrite.TooLarge, "the request is larger than %d bytes (TOOLMEND_MAX_REQUEST_BYTES)", limit)
 		}
-		if source.framing.done() {
+		if source.Framing.Done() {
 			return nil
 		}
-		if len(b.bytes) == cap(b.bytes) && !b.grow(max(length, min(2*len(b.bytes), limit+1))) {
+		if len(b.Bytes) == cap(b.Bytes) && !b.Grow(max(length, min(2*len(b.Bytes), limit+1))) {
 			return rewrite.Failf(rewrite.Overloaded, "no memory is left for the request (TOOLMEND_MEMORY_BUDGET)")
 		}
-		n, err := source.Read(b.bytes[len(b.bytes):cap(b.bytes)])
-		if b.bytes = b.bytes[:len(b.bytes)+n]; err != nil && !source.framing.done() {
+		n, err := source.Read(b.Bytes[len(b.Bytes):cap(b.Bytes)])
+		if b.Bytes = b.Bytes[:len(b.Bytes)+n]; err != nil && !source.Framing.Done() {
 			return cmp.Or(x.cancelled.Load(), uploadFailure(err))
 		}
 	}
@@ -134,7 +136,7 @@ func (x *exchange) serve() {
 		}
 		x.mayBeRefused = x.plan.Mode == config.ModeRepair && x.plan.Server == config.ServerVLLM && x.plan.Family != nil
 	}
-	x.sendBody(requestTarget(x.ctx), [][]byte{x.body.bytes}, 0)
+	x.sendBody(requestTarget(x.ctx), [][]byte{x.body.Bytes}, 0)
 }
 
 // replan makes the plan for the next generation. Another request can make the upstream forget at any moment, so
@@ -162,20 +164,20 @@ func (x *exchange) learn(lesson rewrite.Lesson) {
 
 func (x *exchange) startSession() {
 	x.mayBeRefused = false
-	x.record = x.proxy.captures.Begin(x.api, x.body.bytes)
-	session, body, failure := rewrite.NewSession(x.request, x.body.bytes, x.plan)
+	x.record = x.proxy.captures.Begin(x.api, x.body.Bytes)
+	session, body, failure := rewrite.NewSession(x.request, x.body.Bytes, x.plan)
 	if failure != nil {
 		x.fail(failure)
 		return
 	}
-	if x.session = session; &body[0] != &x.body.bytes[0] {
-		x.body.replace(body)
+	if x.session = session; &body[0] != &x.body.Bytes[0] {
+		x.body.Replace(body)
 	}
 	x.sendShaped()
 }
 
 func (x *exchange) sendShaped() {
-	path, pieces := x.session.Shape(x.body.bytes)
+	path, pieces := x.session.Shape(x.body.Bytes)
 	switch {
 	case x.observing():
 		x.sendBody(requestTarget(x.ctx), pieces, 0)
@@ -196,9 +198,9 @@ func (x *exchange) sendBody(target []byte, pieces [][]byte, t treatment) {
 	}
 	x.send(target, length, t, pieces)
 	if x.keeping = x.needsBody(); x.keeping {
-		x.body.keep()
+		x.body.Keep()
 	} else {
-		x.body.free()
+		x.body.Free()
 	}
 }
 
@@ -241,11 +243,11 @@ func innermost(err error) error {
 // It is the one method that other goroutines may call.
 func (x *exchange) cancel(f *rewrite.Failure) {
 	x.cancelled.CompareAndSwap(nil, f)
-	x.client.interrupt()
+	x.client.Interrupt()
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.call != nil {
-		x.call.setDeadline(longAgo)
+		x.call.setDeadline(http1.LongAgo)
 	}
 }
 
@@ -259,9 +261,9 @@ func (x *exchange) endCall() {
 		return
 	}
 	if c.uploaded != nil {
-		x.client.interrupt()
-		c.setDeadline(longAgo)
+		x.client.Interrupt()
+		c.setDeadline(http1.LongAgo)
 		c.reusable = <-c.uploaded && c.reusable
 	}
-	c.conn.giveBack(c.reusable && c.answered && c.body.done())
+	c.conn.giveBack(c.reusable && c.answered && c.body.Done())
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/toolmend/toolmend/proxy/internal/http1"
 )
 
 const (
@@ -113,7 +115,7 @@ func (u *upstream) appendRequestHead(dst []byte, h *fasthttp.RequestHeader, targ
 		dst = append(append(append(append(dst, key...), ": "...), value...), "\r\n"...)
 	}
 	switch {
-	case length == chunked:
+	case length == http1.Chunked:
 		dst = append(dst, "Transfer-Encoding: chunked\r\n"...)
 	case length >= 0 || h.IsPost() || h.IsPut() || h.IsPatch():
 		dst = append(strconv.AppendInt(append(dst, "Content-Length: "...), int64(max(length, 0)), 10), "\r\n"...)

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/toolmend/toolmend/proxy/internal/budget"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -20,7 +21,7 @@ type metrics struct {
 	reloaded                                      prometheus.Gauge
 }
 
-func newMetrics(version string, b *budget) *metrics {
+func newMetrics(version string, b *budget.Budget) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(registry)
@@ -50,9 +51,9 @@ func newMetrics(version string, b *budget) *metrics {
 	m.reloads.WithLabelValues("ok")
 	m.reloads.WithLabelValues("error")
 	gauge("toolmend_build_info", "Always 1.", "version", "go_version").WithLabelValues(version, runtime.Version()).Set(1)
-	gauge("toolmend_budget_limit_bytes", "The budget for bodies and held calls.").WithLabelValues().Set(float64(b.limit))
+	gauge("toolmend_budget_limit_bytes", "The budget for bodies and held calls.").WithLabelValues().Set(float64(b.Limit))
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "toolmend_budget_used_bytes", Help: "Bytes of bodies and held calls."},
-		func() float64 { return float64(b.used.Load()) })
+		func() float64 { return float64(b.Used.Load()) })
 	return m
 }
 

@@ -82,7 +82,7 @@ func (x *exchange) close() {
 	x.stopWatching()
 	x.dropBody()
 	x.out.release()
-	x.proxy.budget.charge(-x.charged)
+	x.proxy.budget.Charge(-x.charged)
 	x.report()
 }
 

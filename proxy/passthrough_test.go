@@ -290,8 +290,8 @@ func TestPipelinedRequestsAreAnsweredInOrderOnOneConnection(t *testing.T) {
 	decoy := rawGet("/decoy")
 	requests := []struct{ wire, want string }{
 		{rawPost("/a", decoy), "POST /a " + decoy},
-		{"GET /b HTTP/1.1\r\nHost: t\r\n" + bodyHeader + ": 0\r\nContent-Length: " + fmt.Sprint(len(decoy)) + "\r\n\r\n" + decoy, "GET /b " + decoy},
-		{"GET /c HTTP/1.1\r\nHost: t\r\n" + bodyHeader + ": 7\r\n\r\n", "GET /c "},
+		{"GET /b HTTP/1.1\r\nHost: t\r\n" + "Toolmend-Body-Length" + ": 0\r\nContent-Length: " + fmt.Sprint(len(decoy)) + "\r\n\r\n" + decoy, "GET /b " + decoy},
+		{"GET /c HTTP/1.1\r\nHost: t\r\n" + "Toolmend-Body-Length" + ": 7\r\n\r\n", "GET /c "},
 		{fmt.Sprintf("PUT /d HTTP/1.1\r\nHost: t\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\nA: b\r\n\r\n", len(decoy), decoy), "PUT /d " + decoy},
 		{rawPost(rewrite.Chat, "{}") + "\r\n", "POST /v1/chat/completions {}"},
 		{"POST /v1/chat/completions HTTP/1.1\r\nHost: t\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n{\r\n1\r\n}\r\n0\r\n\r\n", "POST /v1/chat/completions {}"},

@@ -19,6 +19,8 @@ import (
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/capture"
+	"github.com/toolmend/toolmend/proxy/internal/budget"
+	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -27,7 +29,7 @@ type Proxy struct {
 	cfg      *config.Config // as at the start; only the routes change
 	log      *zap.Logger
 	metrics  *metrics
-	budget   *budget
+	budget   *budget.Budget
 	captures *capture.Store // nil if capture is off
 	routes   atomic.Pointer[routeTable]
 	server   *fasthttp.Server
@@ -44,7 +46,7 @@ const idleClientTimeout = 15 * time.Minute
 
 // New returns a proxy that is ready to serve. It does not contact the upstream, which may still be loading.
 func New(cfg *config.Config, log *zap.Logger, version string) (*Proxy, error) {
-	p := &Proxy{cfg: cfg, log: log, budget: newBudget(cfg.MemoryBudget), open: map[*exchange]struct{}{}}
+	p := &Proxy{cfg: cfg, log: log, budget: budget.New(cfg.MemoryBudget), open: map[*exchange]struct{}{}}
 	p.metrics = newMetrics(version, p.budget)
 	if cfg.CaptureDir != "" {
 		var err error
@@ -55,7 +57,7 @@ func New(cfg *config.Config, log *zap.Logger, version string) (*Proxy, error) {
 	p.setRoutes(cfg)
 	p.server = &fasthttp.Server{
 		Handler:        p.handle,
-		HeaderReceived: takeOverBody,
+		HeaderReceived: http1.TakeOverBody,
 		ErrorHandler:   p.badRequest,
 		Logger:         silence{},
 
@@ -80,11 +82,13 @@ func New(cfg *config.Config, log *zap.Logger, version string) (*Proxy, error) {
 
 // Serve serves clients until Shutdown.
 func (p *Proxy) Serve(l net.Listener) error {
-	return p.server.Serve(clientListener{patientListener{l, p.log}, p.cfg.ClientTimeout})
+	return p.server.Serve(http1.ClientListener{Listener: http1.PatientListener{Listener: l, Log: p.log}, Patience: p.cfg.ClientTimeout})
 }
 
 // ServeAdmin serves the probes, metrics and routes until Shutdown.
-func (p *Proxy) ServeAdmin(l net.Listener) error { return p.admin.Serve(patientListener{l, p.log}) }
+func (p *Proxy) ServeAdmin(l net.Listener) error {
+	return p.admin.Serve(http1.PatientListener{Listener: l, Log: p.log})
+}
 
 // Reload gives new requests the routes of cfg, or only counts err if that is not nil. Open requests keep theirs.
 func (p *Proxy) Reload(cfg *config.Config, err error) {
@@ -179,12 +183,12 @@ func (p *Proxy) badRequest(ctx *fasthttp.RequestCtx, err error) {
 	if _, small := errors.AsType[*fasthttp.ErrSmallBuffer](err); small {
 		f = rewrite.Failf(rewrite.TooLarge, "the request's headers are larger than %d bytes (TOOLMEND_MAX_HEADER_BYTES)", p.cfg.MaxHeaderBytes)
 		status = fasthttp.StatusRequestHeaderFieldsTooLarge
-	} else if isTimeout(err) {
+	} else if http1.IsTimeout(err) {
 		f = rewrite.Failf(rewrite.ClientStalled, "the request did not arrive in time (TOOLMEND_CLIENT_TIMEOUT)")
 		status = f.Status()
 	}
-	if c, ok := ctx.Conn().(*clientConn); ok {
-		c.unread.Store(true)
+	if c, ok := ctx.Conn().(*http1.ClientConn); ok {
+		c.Unread.Store(true)
 	}
 	r := p.routes.Load().fallback()
 	r.metrics.failures[f.Reason].Inc()
@@ -193,11 +197,6 @@ func (p *Proxy) badRequest(ctx *fasthttp.RequestCtx, err error) {
 	ctx.SetStatusCode(status)
 	ctx.SetContentType(jsonType)
 	ctx.SetBody(rewrite.Chat.AppendFailure(nil, f))
-}
-
-func isTimeout(err error) bool {
-	timeout, ok := errors.AsType[net.Error](err)
-	return ok && timeout.Timeout()
 }
 
 // silence takes fasthttp's notes on broken connections. The requests' own lines cover those, and the notes can

@@ -9,6 +9,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -31,20 +32,20 @@ type output struct {
 	lent  *[]byte
 }
 
-var outputBuffers = sync.Pool{New: func() any { return new(make([]byte, chunkRoom, 4<<10)) }}
+var outputBuffers = sync.Pool{New: func() any { return new(make([]byte, http1.ChunkRoom, 4<<10)) }}
 
 func (o *output) get() []byte {
 	if o.lent == nil {
 		o.lent = outputBuffers.Get().(*[]byte)
-		o.bytes = (*o.lent)[:chunkRoom]
+		o.bytes = (*o.lent)[:http1.ChunkRoom]
 	}
 	return o.bytes
 }
 
-func (o *output) data() []byte { return o.bytes[min(chunkRoom, len(o.bytes)):] }
+func (o *output) data() []byte { return o.bytes[min(http1.ChunkRoom, len(o.bytes)):] }
 
 func (o *output) release() {
-	if o.lent != nil && cap(o.bytes) <= 4*readSize {
+	if o.lent != nil && cap(o.bytes) <= 4*http1.ReadSize {
 		*o.lent = o.bytes
 		outputBuffers.Put(o.lent)
 	}
@@ -53,7 +54,7 @@ func (o *output) release() {
 
 // commit fixes the head that the response has now.
 func (x *exchange) commit(length int, stream bool) {
-	x.committed, x.length, x.isStream = true, max(length, chunked), stream
+	x.committed, x.length, x.isStream = true, max(length, http1.Chunked), stream
 	if stream {
 		x.route.metrics.streams.Inc()
 	}
@@ -70,7 +71,7 @@ func (x *exchange) commitStream() {
 		h.Set(fasthttp.HeaderCacheControl, "no-cache")
 	}
 	describeBody(h, streamType)
-	x.commit(chunked, true)
+	x.commit(http1.Chunked, true)
 }
 
 func (x *exchange) lastSent() time.Time {
@@ -91,8 +92,8 @@ func (x *exchange) flush(now time.Time) {
 	}
 	if len(data) > 0 {
 		x.record.AddAnswer(data)
-		if x.written += int64(len(data)); x.length == chunked {
-			x.out.bytes, data = frameChunk(x.out.bytes)
+		if x.written += int64(len(data)); x.length == http1.Chunked {
+			x.out.bytes, data = http1.FrameChunk(x.out.bytes)
 		}
 		if _, err := x.client.Write(data); err != nil {
 			x.lost(err)
@@ -104,7 +105,7 @@ func (x *exchange) flush(now time.Time) {
 // lost takes a failed write to the client. Nothing more is written.
 func (x *exchange) lost(err error) {
 	x.writing, x.cutOff = false, true
-	if isTimeout(err) {
+	if http1.IsTimeout(err) {
 		x.cancel(rewrite.Failf(rewrite.ClientStalled, "the client stopped reading (TOOLMEND_CLIENT_TIMEOUT)"))
 	} else {
 		x.cancel(clientLeft())
@@ -114,7 +115,7 @@ func (x *exchange) lost(err error) {
 // respond hands the response to fasthttp: whole if it is, and otherwise with the exchange as its body.
 func (x *exchange) respond() {
 	h := &x.ctx.Response.Header
-	if x.client.unread.Load() || x.cancelled.Load() != nil || x.proxy.draining.Load() {
+	if x.client.Unread.Load() || x.cancelled.Load() != nil || x.proxy.draining.Load() {
 		h.SetConnectionClose()
 	}
 	switch {
@@ -123,13 +124,13 @@ func (x *exchange) respond() {
 	case x.done && (!x.committed || x.relaying && x.failure == nil && !x.isStream):
 		x.guarded(x.respondWhole)
 		x.close()
-	case x.length == chunked && !x.ctx.Request.Header.IsHTTP11():
+	case x.length == http1.Chunked && !x.ctx.Request.Header.IsHTTP11():
 		// fasthttp would frame the body in chunks, which HTTP/1.0 does not know.
-		x.length = untilClose
-		h.SetContentLength(untilClose)
+		x.length = http1.UntilClose
+		h.SetContentLength(http1.UntilClose)
 		x.hijack(func() {
 			if _, err := x.WriteTo(nil); err != nil {
-				x.client.resetOnClose()
+				x.client.ResetOnClose()
 			}
 		})
 	default:
@@ -228,16 +229,16 @@ func (x *exchange) tunnel() {
 	var copying sync.WaitGroup
 	copying.Go(func() {
 		defer logPanic(x.proxy.log)
-		if _, err := upstream.Write(x.client.ahead); err == nil {
+		if _, err := upstream.Write(x.client.Ahead); err == nil {
 			_, _ = io.Copy(upstream, x.client.Conn)
 		}
-		_ = upstream.SetDeadline(longAgo)
+		_ = upstream.SetDeadline(http1.LongAgo)
 	})
 	if x.cancelled.Load() == nil {
 		_, _ = io.Copy(struct{ io.Writer }{x.client}, upstream)
 	}
-	_ = x.client.SetReadDeadline(longAgo)
-	_ = upstream.SetDeadline(longAgo)
+	_ = x.client.SetReadDeadline(http1.LongAgo)
+	_ = upstream.SetDeadline(http1.LongAgo)
 	copying.Wait()
 	x.failure = x.cancelled.Load()
 }

@@ -22,6 +22,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -76,7 +77,7 @@ func startWith(t *testing.T, cfg *config.Config, clients net.Listener, options .
 	t.Cleanup(func() {
 		transport.CloseIdleConnections()
 		r.settle()
-		if used := p.budget.used.Load(); used != 0 {
+		if used := p.budget.Used.Load(); used != 0 {
 			t.Errorf("%d bytes of the budget are still in use", used)
 		}
 		for _, route := range p.routes.Load().routes {
@@ -311,7 +312,7 @@ func (w *wire) open() *liveReply {
 
 func (w *wire) wantClosed() {
 	w.t.Helper()
-	if rest, err := io.ReadAll(w.reader); len(rest) > 0 || isTimeout(err) {
+	if rest, err := io.ReadAll(w.reader); len(rest) > 0 || http1.IsTimeout(err) {
 		w.t.Errorf("want the connection closed, got %.200q and %v", rest, err)
 	}
 }
@@ -353,7 +354,7 @@ func (r reply) want(t testing.TB, status int, parts ...string) reply {
 
 func (r reply) wantCut(t testing.TB) {
 	t.Helper()
-	if r.err == nil || isTimeout(r.err) {
+	if r.err == nil || http1.IsTimeout(r.err) {
 		t.Errorf("want a cut answer, got %d, %.200q and error %v", r.status, r.body, r.err)
 	}
 }

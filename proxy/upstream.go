@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/servers"
+	"github.com/toolmend/toolmend/proxy/internal/http1"
 )
 
 // An upstream is one server: its connections, and what has been found out about it.
@@ -80,12 +81,12 @@ func (u *upstream) dial(timeout time.Duration) (net.Conn, error) {
 		u.forget()
 		return nil, err
 	}
-	return newSocket(conn), nil
+	return http1.NewSocket(conn), nil
 }
 
 // A loan is a connection that is out of the pool.
 type loan struct {
-	*socket
+	*http1.Socket
 	pooled   bool // it has served before
 	giveBack func(reusable bool)
 }
@@ -97,14 +98,14 @@ func (u *upstream) borrow() (loan, error) {
 		if err != nil {
 			return loan{}, err
 		}
-		s, used := pooled.Conn().(*socket), pooled.LastUseTime()
+		s, used := pooled.Conn().(*http1.Socket), pooled.LastUseTime()
 		_ = s.SetDeadline(time.Time{}) // on a closed connection the next call fails too
 		switch {
 		case used.IsZero():
 		case time.Since(used) > idleUpstreamTimeout, time.Since(pooled.CreatedTime()) > u.maxAge:
 			u.pool.CloseConn(pooled)
 			continue
-		case s.stale():
+		case s.Stale():
 			u.pool.CloseConn(pooled)
 			u.forget()
 			continue

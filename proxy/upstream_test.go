@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -40,7 +41,7 @@ func (r *rig) dropConnections(u *upstreamServer) {
 	idle, err := pool.AcquireConn(0, false)
 	must(r, err)
 	must(r, idle.Conn().SetDeadline(time.Time{}))
-	eventually(r, "the close to arrive", idle.Conn().(*socket).stale)
+	eventually(r, "the close to arrive", idle.Conn().(*http1.Socket).Stale)
 	pool.ReleaseConn(idle)
 }
 

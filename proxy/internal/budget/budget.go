@@ -1,4 +1,4 @@
-package proxy
+package budget
 
 import (
 	"container/list"
@@ -13,55 +13,55 @@ import (
 
 // A budget is the bytes that all bodies and held calls may take together. Past it, the bodies that are kept for
 // retries are given up, oldest first, and then new requests are refused.
-type budget struct {
-	limit int64
-	used  atomic.Int64
+type Budget struct {
+	Limit int64
+	Used  atomic.Int64
 
 	mu   sync.Mutex
 	kept list.List // of *body
 }
 
-func newBudget(setting config.Bytes) *budget {
+func New(setting config.Bytes) *Budget {
 	if setting > 0 {
-		return &budget{limit: int64(setting)}
+		return &Budget{Limit: int64(setting)}
 	}
 	memory, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
 	if err != nil {
 		memory = 2 << 30
 	}
-	return &budget{limit: int64(memory / 2)}
+	return &Budget{Limit: int64(memory / 2)}
 }
 
 // charge adds bytes that are in use already, or takes them off, and reports whether the budget still holds.
-func (b *budget) charge(n int) bool {
-	if b.used.Add(int64(n)) <= b.limit || n < 0 {
+func (b *Budget) Charge(n int) bool {
+	if b.Used.Add(int64(n)) <= b.Limit || n < 0 {
 		return true
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for b.used.Load() > b.limit && b.kept.Len() > 0 {
-		oldest := b.kept.Remove(b.kept.Front()).(*body)
+	for b.Used.Load() > b.Limit && b.kept.Len() > 0 {
+		oldest := b.kept.Remove(b.kept.Front()).(*Body)
 		oldest.place = nil
-		oldest.free()
+		oldest.Free()
 	}
-	return b.used.Load() <= b.limit
+	return b.Used.Load() <= b.Limit
 }
 
 // A body is a request's bytes, charged to the budget. Between keep and take, the budget may free it.
-type body struct {
-	bytes  []byte
-	budget *budget
+type Body struct {
+	Bytes  []byte
+	Budget *Budget
 	place  *list.Element
 }
 
 // grow makes room for size bytes in all, or reports that the budget has none.
-func (b *body) grow(size int) bool {
+func (b *Body) Grow(size int) bool {
 	size, class := sizeClass(size)
-	if int64(size) > b.budget.limit { // giving up the kept bodies would be in vain
+	if int64(size) > b.Budget.Limit { // giving up the kept bodies would be in vain
 		return false
 	}
-	if !b.budget.charge(size) {
-		b.budget.charge(-size)
+	if !b.Budget.Charge(size) {
+		b.Budget.Charge(-size)
 		return false
 	}
 	var larger []byte
@@ -73,46 +73,46 @@ func (b *body) grow(size int) bool {
 	if larger == nil {
 		larger = make([]byte, 0, size)
 	}
-	larger = append(larger, b.bytes...)
-	b.free()
-	b.bytes = larger
+	larger = append(larger, b.Bytes...)
+	b.Free()
+	b.Bytes = larger
 	return true
 }
 
 // replace frees the body and takes over other bytes.
-func (b *body) replace(other []byte) {
-	b.free()
-	b.bytes = other
-	b.budget.charge(cap(other))
+func (b *Body) Replace(other []byte) {
+	b.Free()
+	b.Bytes = other
+	b.Budget.Charge(cap(other))
 }
 
-func (b *body) free() {
-	if b.bytes == nil {
+func (b *Body) Free() {
+	if b.Bytes == nil {
 		return
 	}
-	b.budget.used.Add(-int64(cap(b.bytes)))
-	if size, class := sizeClass(cap(b.bytes)); size == cap(b.bytes) && class < len(bodyPools) {
-		bodyPools[class].Put(new(b.bytes))
+	b.Budget.Used.Add(-int64(cap(b.Bytes)))
+	if size, class := sizeClass(cap(b.Bytes)); size == cap(b.Bytes) && class < len(bodyPools) {
+		bodyPools[class].Put(new(b.Bytes))
 	}
-	b.bytes = nil
+	b.Bytes = nil
 }
 
 // keep sets the body aside for a retry.
-func (b *body) keep() {
-	b.budget.mu.Lock()
-	defer b.budget.mu.Unlock()
-	b.place = b.budget.kept.PushBack(b)
+func (b *Body) Keep() {
+	b.Budget.mu.Lock()
+	defer b.Budget.mu.Unlock()
+	b.place = b.Budget.kept.PushBack(b)
 }
 
 // take returns the body to its request, and reports whether it is still there.
-func (b *body) take() bool {
-	b.budget.mu.Lock()
-	defer b.budget.mu.Unlock()
+func (b *Body) Take() bool {
+	b.Budget.mu.Lock()
+	defer b.Budget.mu.Unlock()
 	if b.place != nil {
-		b.budget.kept.Remove(b.place)
+		b.Budget.kept.Remove(b.place)
 		b.place = nil
 	}
-	return b.bytes != nil
+	return b.Bytes != nil
 }
 
 // bodyPools hold buffers from 1 KiB to 2 MiB, so that a stream of long prompts makes no garbage.

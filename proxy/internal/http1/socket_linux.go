@@ -1,4 +1,4 @@
-package proxy
+package http1
 
 import (
 	"io"
@@ -21,8 +21,8 @@ type fastPath struct {
 	sendFunc func(fd uintptr) // bound once: a new closure would be an allocation for every chunk
 }
 
-func newSocket(conn net.Conn) *socket {
-	s := &socket{Conn: conn}
+func NewSocket(conn net.Conn) *Socket {
+	s := &Socket{Conn: conn}
 	if c, ok := conn.(syscall.Conn); ok {
 		s.fast.raw, _ = c.SyscallConn() // without it the portable path serves
 		s.fast.sendFunc = s.fast.write
@@ -32,7 +32,7 @@ func newSocket(conn net.Conn) *socket {
 
 // pump gives consume all that arrives, until it returns false or a read fails. A reset that comes together with
 // data goes unnoticed until the next pump, so callers keep a read deadline of a few seconds.
-func (s *socket) pump(consume func([]byte) bool) (failure error) {
+func (s *Socket) Pump(consume func([]byte) bool) (failure error) {
 	f := &s.fast
 	if f.raw == nil {
 		return s.pumpPortable(consume)
@@ -42,8 +42,8 @@ func (s *socket) pump(consume func([]byte) bool) (failure error) {
 		if !f.asked {
 			f.asked, f.inq = true, unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_INQ, 1) == nil
 		}
-		buffer := readBuffers.Get().(*[readSize]byte)
-		defer readBuffers.Put(buffer)
+		buffer := ReadBuffers.Get().(*[ReadSize]byte)
+		defer ReadBuffers.Put(buffer)
 		for {
 			n, more, errno := f.read(fd, buffer)
 			switch {
@@ -70,13 +70,13 @@ func (s *socket) pump(consume func([]byte) bool) (failure error) {
 }
 
 // read reads once. It reports more unless the kernel says that neither bytes nor the end of the stream wait.
-func (f *fastPath) read(fd uintptr, buffer *[readSize]byte) (n int, more bool, errno syscall.Errno) {
+func (f *fastPath) read(fd uintptr, buffer *[ReadSize]byte) (n int, more bool, errno syscall.Errno) {
 	var control struct {
 		unix.Cmsghdr
 		waiting, _ int32
 	}
 	vector := unix.Iovec{Base: &buffer[0]}
-	vector.SetLen(readSize)
+	vector.SetLen(ReadSize)
 	message := unix.Msghdr{Iov: &vector, Iovlen: 1, Control: (*byte)(unsafe.Pointer(&control))}
 	message.SetControllen(int(unsafe.Sizeof(control)))
 	size, _, errno := unix.RawSyscall(unix.SYS_RECVMSG, fd, uintptr(unsafe.Pointer(&message)), 0)
@@ -84,7 +84,7 @@ func (f *fastPath) read(fd uintptr, buffer *[readSize]byte) (n int, more bool, e
 }
 
 // sendNow writes as much of p as the socket takes at once. Errors are left for the write of the rest to find.
-func (s *socket) sendNow(p []byte) int {
+func (s *Socket) sendNow(p []byte) int {
 	f := &s.fast
 	if f.raw == nil || len(p) == 0 {
 		return 0
@@ -103,12 +103,12 @@ func (f *fastPath) write(fd uintptr) {
 }
 
 // stale reports whether an idle connection has been closed, or has bytes that nobody asked for.
-func (s *socket) stale() (stale bool) {
+func (s *Socket) Stale() (Stale bool) {
 	if s.fast.raw == nil {
 		return s.stalePortable()
 	}
 	return s.fast.raw.Control(func(fd uintptr) {
 		_, _, err := unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK|unix.MSG_DONTWAIT)
-		stale = err != unix.EAGAIN //nolint:errorlint // a bare errno
-	}) != nil || stale
+		Stale = err != unix.EAGAIN //nolint:errorlint // a bare errno
+	}) != nil || Stale
 }

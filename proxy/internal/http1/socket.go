@@ -1,7 +1,8 @@
-package proxy
+package http1
 
 import (
 	"crypto/tls"
+	"errors"
 	"net"
 	"sync"
 	"time"
@@ -9,18 +10,18 @@ import (
 
 // A socket is a connection with the three operations on which the cost of a chunk depends. This file has them
 // in portable form; socket_linux.go does the same with fewer system calls.
-type socket struct {
+type Socket struct {
 	net.Conn
 	fast fastPath
 }
 
-const readSize = 32 << 10
+const ReadSize = 32 << 10
 
 // readBuffers are lent for the length of one read, where the system allows, so that a waiting stream has none.
-var readBuffers = sync.Pool{New: func() any { return new([readSize]byte) }}
+var ReadBuffers = sync.Pool{New: func() any { return new([ReadSize]byte) }}
 
 // pumpPortable gives consume all that arrives, until it returns false or a read fails.
-func (s *socket) pumpPortable(consume func([]byte) bool) error {
+func (s *Socket) pumpPortable(consume func([]byte) bool) error {
 	buffer := pieceBuffers.Get().(*[pieceSize]byte)
 	defer pieceBuffers.Put(buffer)
 	for {
@@ -40,13 +41,13 @@ const pieceSize = 4 << 10
 var pieceBuffers = sync.Pool{New: func() any { return new([pieceSize]byte) }}
 
 // send writes all of p, and fails once the peer has taken nothing for the length of patience.
-func (s *socket) send(p []byte, patience time.Duration) error {
+func (s *Socket) send(p []byte, Patience time.Duration) error {
 	for p = p[s.sendNow(p):]; len(p) > 0; {
-		if err := s.SetWriteDeadline(time.Now().Add(patience)); err != nil {
+		if err := s.SetWriteDeadline(time.Now().Add(Patience)); err != nil {
 			return err
 		}
 		n, err := s.Write(p)
-		if err != nil && (n == 0 || !isTimeout(err)) {
+		if err != nil && (n == 0 || !IsTimeout(err)) {
 			return err
 		}
 		p = p[n:]
@@ -55,13 +56,18 @@ func (s *socket) send(p []byte, patience time.Duration) error {
 }
 
 // stalePortable reports whether an idle connection has been closed, or has bytes that nobody asked for.
-func (s *socket) stalePortable() bool {
+func (s *Socket) stalePortable() bool {
 	if secured, ok := s.Conn.(*tls.Conn); ok {
-		return newSocket(secured.NetConn()).stale() // which need not wait
+		return NewSocket(secured.NetConn()).Stale() // which need not wait
 	}
 	var one [1]byte
 	_ = s.SetReadDeadline(time.Now().Add(time.Millisecond)) // a failure shows in the read
 	_, err := s.Read(one[:])
 	_ = s.SetReadDeadline(time.Time{})
-	return !isTimeout(err)
+	return !IsTimeout(err)
+}
+
+func IsTimeout(err error) bool {
+	timeout, ok := errors.AsType[net.Error](err)
+	return ok && timeout.Timeout()
 }

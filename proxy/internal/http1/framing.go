@@ -1,4 +1,4 @@
-package proxy
+package http1
 
 import (
 	"errors"
@@ -7,21 +7,21 @@ import (
 
 // The lengths of bodies that have none, as fasthttp gives them.
 const (
-	chunked    = -1
-	untilClose = -2
+	Chunked    = -1
+	UntilClose = -2
 )
 
-var errFraming = errors.New("invalid chunked encoding")
+var ErrFraming = errors.New("invalid chunked encoding")
 
 // A framing takes the body out of the bytes that follow an HTTP/1 head, however they are cut. fasthttp's own
 // reader needs a buffer for each waiting stream, and holds a chunk back until its CRLF has come.
-type framing struct {
+type Framing struct {
 	left     int // of the body, or of the chunk
 	overhead int // bytes since the last ones of the body
 	state    framingState
 	afterCR  bool
-	chunked  bool
-	toClose  bool
+	Chunked  bool
+	ToClose  bool
 }
 
 type framingState uint8
@@ -40,25 +40,25 @@ const (
 
 const maxOverhead = 64 << 10
 
-func newFraming(length int) framing {
-	switch length {
+func NewFraming(Length int) Framing {
+	switch Length {
 	case 0:
-		return framing{state: complete}
-	case chunked:
-		return framing{state: beforeSize, chunked: true}
-	case untilClose:
-		return framing{left: math.MaxInt, toClose: true}
+		return Framing{state: complete}
+	case Chunked:
+		return Framing{state: beforeSize, Chunked: true}
+	case UntilClose:
+		return Framing{left: math.MaxInt, ToClose: true}
 	}
-	return framing{left: length}
+	return Framing{left: Length}
 }
 
-func (f *framing) done() bool { return f.state == complete }
+func (f *Framing) Done() bool { return f.state == complete }
 
 // next returns the next bytes of the body that p holds, perhaps none, and what follows them in p.
-func (f *framing) next(p []byte) (data, rest []byte, err error) {
+func (f *Framing) Next(p []byte) (data, rest []byte, err error) {
 	for ; len(p) > 0 && f.state != inData && f.state != complete; p = p[1:] {
 		if f.overhead++; f.overhead > maxOverhead || !f.step(p[0]) {
-			return nil, nil, errFraming
+			return nil, nil, ErrFraming
 		}
 	}
 	if f.state != inData {
@@ -68,7 +68,7 @@ func (f *framing) next(p []byte) (data, rest []byte, err error) {
 	f.left, f.overhead = f.left-n, 0
 	switch {
 	case f.left > 0:
-	case f.chunked:
+	case f.Chunked:
 		f.state = afterData
 	default:
 		f.state = complete
@@ -78,7 +78,7 @@ func (f *framing) next(p []byte) (data, rest []byte, err error) {
 
 // step takes one byte between two chunks' data, and reports whether it may stand there. A line must end in CRLF:
 // a gateway in front that reads a bare LF otherwise would disagree about where the next request begins.
-func (f *framing) step(c byte) bool {
+func (f *Framing) step(c byte) bool {
 	if f.afterCR != (c == '\n') {
 		return false
 	}
@@ -108,7 +108,7 @@ func (f *framing) step(c byte) bool {
 	return true
 }
 
-func (f *framing) endLine() {
+func (f *Framing) endLine() {
 	switch {
 	case f.state == afterData:
 		f.state = beforeSize
@@ -129,10 +129,10 @@ func hexDigit(c byte) (int, bool) {
 }
 
 // A headEnd finds the blank line that ends an HTTP head, across reads.
-type headEnd struct{ lineStart bool }
+type HeadEnd struct{ lineStart bool }
 
 // find returns the offset after the next blank line, or -1.
-func (h *headEnd) find(p []byte) int {
+func (h *HeadEnd) Find(p []byte) int {
 	for i, c := range p {
 		switch {
 		case c == '\n' && h.lineStart:
@@ -145,13 +145,13 @@ func (h *headEnd) find(p []byte) int {
 }
 
 // chunkRoom is the space to leave before a chunk's data for frameChunk.
-const chunkRoom = 18
+const ChunkRoom = 18
 
 // frameChunk makes a chunk of buffer[chunkRoom:], in place, so that it goes out in one write.
-func frameChunk(buffer []byte) (grown, chunk []byte) {
-	at := chunkRoom - 2
+func FrameChunk(buffer []byte) (grown, chunk []byte) {
+	at := ChunkRoom - 2
 	buffer[at], buffer[at+1] = '\r', '\n'
-	for size := len(buffer) - chunkRoom; size > 0; size >>= 4 {
+	for size := len(buffer) - ChunkRoom; size > 0; size >>= 4 {
 		at--
 		buffer[at] = "0123456789abcdef"[size&15]
 	}
