@@ -12,6 +12,7 @@ require (
 	github.com/tidwall/sjson v1.2.12
 	github.com/valyala/fasthttp v1.80.0
 	go.uber.org/zap v1.28.0
+	go.yaml.in/yaml/v3 v3.0.6
 	golang.org/x/sys v0.50.0
 )
 

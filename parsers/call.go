@@ -10,27 +10,28 @@ import (
 // A call is the state of the call being read. Its buffers are reused for the turn's next call.
 type call struct {
 	progress
-	out     []byte // argument bytes that have not gone out
-	late    []byte // reasoning that the server sent in the middle of the call
-	json    jsonBody
-	literal literal
-	value   value
+	out     []byte       // argument bytes that have not gone out
+	late    []byte       // reasoning that the server sent in the middle of the call
+	json    jsonBody     // reads JSON arguments, and an envelope's members
+	literal literal      // reads literal arguments, and raw values that may be literals
+	value   value        // the open raw value
 	levels  []level      // the open objects and arrays of a tag format
 	element *schema.Node // the schema of the element just opened, in a nested format
 
-	marking marking
-	list    bool // the call is an element of a list
-	gap     byte // the blank before pos, or 0
+	marking marking // of the opener, which the calls of one list share
+	list    bool    // the call is an element of a list
+	gap     byte    // the blank before pos, or 0
 }
 
 // progress is the part of a call that starts from zero each time.
 type progress struct {
 	Call
-	tool     *schema.Tool // nil if the name is not declared
-	phase    phase
-	envelope envelope
-	cause    string // why the call is broken
-	oneWord  bool   // the header is only a word after the wrapper, which prose can look like
+	tool             *schema.Tool // nil if the name is not declared
+	phase            phase        // only ever rises
+	envelope         envelope     // zero if the name is in a header
+	cause            string       // why the call is broken
+	mended, reported mendings     // what has been put right, and what of it the sink knows
+	oneWord          bool         // the header is only a word after the wrapper, which prose can look like
 }
 
 type phase uint8
@@ -59,14 +60,8 @@ func (p *Parser) inCall() bool {
 
 // openCall begins to read the markup that t opens.
 func (p *Parser) openCall(t token) bool {
-	switch {
-	case p.trial.kind != noTrial || p.trial.passed:
-	case p.reasoning:
-		p.beginTrial(rehearsal)
-	case p.code.fence > 0:
-		p.beginTrial(fenced)
-	case p.code.span > 0:
-		p.beginTrial(strayTick)
+	if p.trial.kind == noTrial && !p.trial.passed {
+		p.beginTrial(p.doubt())
 	}
 	if p.call == nil {
 		p.call = new(call)
@@ -144,6 +139,9 @@ func (p *Parser) name(written []byte) bool {
 		p.family.rename(c, p.opts.Tools)
 	}
 	if c.tool != nil {
+		if c.Name != c.tool.Name {
+			c.mended.add(MendedName)
+		}
 		c.Name = c.tool.Name
 	} else if c.marking != full || p.opts.Scope < AllCalls || !strings.ContainsFunc(c.Name, isNameRune) {
 		return false
@@ -167,8 +165,9 @@ func readBody(p *Parser) bool {
 	if len(rest) == 0 {
 		return p.endWithoutBody()
 	}
-	if opens := p.family.literalOpeners; strings.IndexByte(opens, rest[0]) >= 0 {
+	if opens := p.family.brackets; strings.IndexByte(opens, rest[0]) >= 0 {
 		c.literal.reset(p.family.dialect, 0, true)
+		c.literal.rawQuote = p.family.quote
 		return p.next(readLiteral)
 	}
 	// As in "wrap it in <tool_call>name</tool_call>": only the format's own markers of arguments make that a call.
@@ -191,7 +190,9 @@ func readBody(p *Parser) bool {
 		c.levels = append(c.levels[:0], level{node: c.parameters(), closer: '}'})
 		c.out = append(c.out, '{')
 		return p.next(p.family.arguments)
-	case t.role&closers != 0 && !mention && !p.family.needsParentheses(), t.role != 0 && c.takesNothing():
+	case t.role&closers != 0 && !mention && !p.family.needsParentheses():
+		return p.endEmpty()
+	case t.role != 0 && c.takesNothing():
 		return p.endEmpty()
 	}
 	return p.reject()
@@ -261,6 +262,7 @@ func (p *Parser) endCall() bool {
 	c.phase = ended
 	p.drop()
 	if p.trial.kind == noTrial {
+		p.report()
 		p.sink.CallEnd()
 		p.called, p.opening, p.code = true, p.opening && c.marking == bare, code{}
 		p.sendLate()

@@ -18,6 +18,7 @@ const minFence = 3
 
 var (
 	mattersToCode = setOf("`~\n \t\r")
+	followsFence  = setOf("\r\n<")
 	followsWord   = setOf(" .,;:)")
 )
 
@@ -52,6 +53,7 @@ func (k *code) step(c byte) {
 		k.spilled = k.span > 0 && k.last == '>'
 		k.span, k.midLine, k.firstLine, k.inSentence = 0, false, false, false
 	case c == ' ' || c == '\t' || c == '\r':
+		return
 	case c == '`' || c == '~' && !k.midLine:
 		k.run, k.last = min(k.run, 254)+1, c
 	default:
@@ -85,7 +87,7 @@ func (k *code) settle(next byte) {
 // closesFence is more lenient than Markdown: models end a fence on its last line of code, and write a marker
 // straight after it. A language name after the run makes it an inner fence's start.
 func (k *code) closesFence(next byte) bool {
-	return k.firstLine || next == '\n' || next == '\r' || next == '<' || !k.midLine && !isAlphanumeric(next)
+	return k.firstLine || followsFence[next] || !k.midLine && !isAlphanumeric(next)
 }
 
 func isAlphanumeric(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' }

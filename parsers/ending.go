@@ -7,20 +7,26 @@ import (
 
 // starve is what a state inside a call returns when it needs more input. At an ending none comes.
 func (p *Parser) starve(cause string) bool {
-	c := p.call
 	switch {
 	case p.end == notEnded:
 		return false
-	case p.end != cutOff:
-	case p.rehearsing() && p.trial.found:
-		c.out = c.out[:0]
+	case p.end == cutOff && p.rehearsing() && p.trial.found:
+		p.call.out = p.call.out[:0]
 		return p.pass()
-	case p.trial.kind == noTrial && c.marking != bare &&
-		(c.phase == named && c.tool != nil || bytes.Contains(p.in[p.from-p.base:], []byte(deepSeekBar))):
+	case p.end == cutOff && p.trial.kind == noTrial && p.meansCall():
 		return p.next(readBroken)
 	}
 	p.pos += len(p.rest())
 	return p.fail(cause)
+}
+
+// deepSeekBar is U+FF5C, which prose does not put after "<".
+const deepSeekBar = "｜"
+
+// meansCall reports whether the markup that is being read cannot be prose.
+func (p *Parser) meansCall() bool {
+	c := p.call
+	return c.marking != bare && (c.phase == named && c.tool != nil || bytes.Contains(p.in[p.from-p.base:], []byte(deepSeekBar)))
 }
 
 // fail ends a malformed call: it is text if it has not begun.

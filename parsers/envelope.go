@@ -66,7 +66,8 @@ func readMemberValue(p *Parser) bool {
 	c := p.call
 	out, n, result := c.json.copy(c.out, p.rest())
 	p.pos += n
-	if c.out = out[:0]; c.envelope.member == nameMember || c.envelope.member == idMember {
+	c.out = out[:0]
+	if c.envelope.member == nameMember || c.envelope.member == idMember {
 		c.out = out
 	}
 	switch {
@@ -120,6 +121,10 @@ func (p *Parser) breakEnvelope() bool {
 	c := p.call
 	c.out = c.out[:0]
 	if c.phase == ended {
+		if p.end != cutOff {
+			c.mended.add(MissingCloser)
+			p.report()
+		}
 		c.envelope.open = false
 		p.pos = p.retry
 		return p.next(readAfterCall)
@@ -130,6 +135,7 @@ func (p *Parser) breakEnvelope() bool {
 			return p.starve("it has no arguments")
 		case confirmed:
 			c.envelope.open = false
+			c.mended.add(MissingCloser)
 			return p.endEmpty()
 		}
 	}

@@ -1,149 +1,158 @@
 package parsers
 
 import (
+	"cmp"
 	"maps"
+	"regexp/syntax"
 	"slices"
 	"strings"
-
-	"github.com/toolmend/toolmend/internal/schema"
+	"sync"
 )
 
 // A Family is the output format of a group of models. It is immutable.
 type Family struct {
-	id       string
-	aliases  []string
-	patterns []string
-	grammar
-	frame    spelling // reasoning markers, other framing and end-of-turn tokens
-	opening  spelling // markers that count only at the start of the answer
-	thinking thinking
-	enders   []string                        // see ReasoningEnders
-	newID    func(name string, n int) string // see CallID
+	file File
+	spec *description
+	engine
 
-	// The compiled markers, by where they are looked for.
+	quote  string                          // around a raw string in Gemma's literals
+	rename renamer                         // nil if a header holds only the tool's name
+	newID  func(name string, n int) string // see CallID
+
+	// The tables take most of a family's memory, so its first parser builds them.
+	tables                             *sync.Once
+	markers                            spelling
 	inText, atOpening, inCall, inValue *table
 }
 
-// A spelling lists the patterns of each role, longer ones before those that begin them. See marker.
-type spelling map[role][]string
+// An engine reads one kind of arguments. With each, JSON arguments may also follow a header, and a JSON envelope, or
+// a list of them, a wrapper.
+type engine struct {
+	arguments state   // reads on between arguments
+	tagged    bool    // argument markers give the keys
+	nested    bool    // containers are elements, so an empty element can be one
+	brackets  string  // those with which arguments for readLiteral begin
+	dialect   dialect // of readLiteral
+}
 
-// A grammar is how calls are written. Every grammar also takes JSON arguments after a header, and a JSON
-// envelope, or a list of them, after a wrapper.
-type grammar struct {
-	markers   spelling
-	arguments state // reads arguments that are not JSON: readTags, readElements or readLiteral
-
-	padded   bool              // a line end on each side of a raw value is layout
-	nested   bool              // containers are elements, so an empty element can be one
-	null     string            // another spelling of null in a raw value
-	entities *strings.Replacer // undoes the escaping of names and keys
-
-	literalOpeners string // the brackets with which arguments for readLiteral begin
-	dialect        dialect
-
-	rename func(*call, *schema.Tools) // takes apart a header's name that holds more than the tool's
+var engines = map[string]engine{
+	"json":     {},
+	"tags":     {arguments: readTags, tagged: true},
+	"elements": {arguments: readElements, tagged: true, nested: true},
+	"python":   {arguments: readLiteral, brackets: "("},
+	"gemma":    {arguments: readLiteral, brackets: "{(", dialect: gemma},
 }
 
 // needsParentheses reports whether calls are Python, where a name alone is no call.
-func (g *grammar) needsParentheses() bool { return g.literalOpeners == "(" }
+func (e *engine) needsParentheses() bool { return e.brackets == "(" }
 
-func (g *grammar) unescaped(name []byte) []byte {
-	if g.entities == nil || !slices.Contains(name, '&') {
-		return name
-	}
-	return []byte(g.entities.Replace(string(name)))
-}
-
-// with returns the patterns of both spellings.
-func (s spelling) with(more spelling) spelling {
-	all := spelling{}
-	maps.Copy(all, s)
-	for r, patterns := range more {
-		all[r] = slices.Concat(all[r], patterns)
-	}
-	return all
-}
-
-func compileAll(families []*Family) []*Family {
-	for _, f := range families {
-		all := f.markers.with(f.frame)
-		leftover := valueClose
-		if f.literalOpeners != "" {
-			leftover = 0 // there it is a quote, which is not dropped after a call
+// compile checks the family's description and makes it ready for use. base is the family that it extends, or nil.
+func (f *Family) compile(base *Family) error {
+	if base != nil {
+		d, err := f.file.decode(base.spec.format)
+		if err != nil {
+			return err
 		}
-		f.inText = newTable(all, section, header, sectionClose, callClose, leftover, toReasoning, thinkOpen, thinkClose, toText, message, endOfTurn)
-		f.atOpening = newTable(f.opening, thinkOpen, section, toReasoning, toText, message, unmarked, unmarkedName)
-		f.inCall = newTable(all, section, header, sectionClose, callClose, valueClose, bodyOpen, bodyClose,
-			thinkClose, toText, endOfTurn, argument, keyless, valueNext, innerHeader)
-		f.inValue = newTable(f.valueEnds(), valueClose, bracketClose, sectionClose, callClose, section, argument)
+		f.spec = d
+	} else if f.spec.Extends != "" {
+		return f.file.locate(mistakeAt("extends").is("there is no family %q", f.spec.Extends))
 	}
-	return families
+	d := f.spec
+	f.engine, f.rename, f.newID, f.tables = engines[d.Arguments], renames[d.Names], idForms[d.IDs], new(sync.Once)
+	if f.dialect == gemma {
+		f.quote = strings.Join(d.expand(d.Markers["value_close"]), " ")
+	}
+	m := cmp.Or(
+		checkChoice(engines, d.Arguments, "arguments"), checkChoice(renames, d.Names, "names"), checkChoice(idForms, d.IDs, "ids"),
+		normalModels(d.Models, "models"), normalModels(d.AmbiguousModels, "ambiguous_models"),
+		d.checkMarkers("markers", d.Markers, ^(unmarked|unmarkedName)), d.checkMarkers("opening", d.Opening, atOpening),
+		f.checkEngine(), d.checkSignature(), d.Reasoning.check(), d.Write.check(), d.checkExamples(),
+	)
+	if m != nil {
+		return f.file.locate(m)
+	}
+	return nil
 }
 
-// valueEnds returns the markers to look for inside a raw value.
-func (g *grammar) valueEnds() spelling {
-	ends := g.markers.with(nil)
-	ends[argument] = slices.DeleteFunc(slices.Clone(ends[argument]), func(pattern string) bool { return pattern[0] == '%' })
+// normalModels brings name patterns into the form of modelName.
+func normalModels(patterns []string, path ...string) *mistake {
+	for i, pattern := range patterns {
+		if pattern == "" || strings.ContainsAny(pattern, "*?") {
+			return mistakeAt(append(path, pattern)...).is("%q is not a part of a model's name; there are no wildcards", pattern)
+		}
+		patterns[i] = modelName(pattern)
+	}
+	return nil
+}
+
+func (d *description) checkSignature() *mistake {
+	if _, err := syntax.Parse(d.Signature, syntax.Perl); err != nil {
+		return mistakeAt("signature").is("%v", err)
+	}
+	return nil
+}
+
+// checkEngine checks that the markers are those that the engine needs.
+func (f *Family) checkEngine() *mistake {
+	d := f.spec
+	has := func(name string) bool { return len(d.Markers[name])+len(d.Opening[name]) > 0 }
+	switch {
+	case !slices.ContainsFunc([]string{"section", "header", "message", "unmarked"}, has):
+		return mistakeAt("markers").is("nothing opens a call: give a section, a header, a message, or an unmarked opening")
+	case f.tagged != has("argument"), f.tagged && !has("value_close"):
+		return mistakeAt("markers", "argument").is(`argument and value_close markers go together with "arguments: tags" or "elements"`)
+	case has("keyless") && !f.nested:
+		return mistakeAt("markers", "keyless").is(`keyless markers need "arguments: elements"`)
+	case f.dialect == gemma && (!strings.HasPrefix(f.quote, "<") || strings.ContainsAny(f.quote, patternOps)):
+		return mistakeAt("markers", "value_close").is(`"arguments: gemma" needs one value_close, a token that begins with "<"`)
+	}
+	return nil
+}
+
+// The roles that each table holds.
+const (
+	inText    = openers | closers | valueClose | framing | thinkOpen | thinkClose | endOfTurn
+	atOpening = thinkOpen | section | framing | unmarked | unmarkedName
+)
+
+func (f *Family) buildTables() {
+	f.markers = f.spec.spell(f.spec.Markers)
+	all, leftover := f.markers, valueClose
+	if f.brackets != "" {
+		leftover = 0 // there it is a quote, which is not dropped after a call
+	}
+	f.inText = newTable(all, section, header, sectionClose, callClose, leftover, toReasoning, thinkOpen, thinkClose, toText, message, endOfTurn)
+	f.atOpening = newTable(f.spec.spell(f.spec.Opening), thinkOpen, section, toReasoning, toText, message, unmarked, unmarkedName)
+	f.inCall = newTable(all, section, header, sectionClose, callClose, valueClose, bodyOpen, bodyClose,
+		thinkClose, toText, endOfTurn, argument, keyless, valueNext, innerHeader)
+	ends := maps.Clone(all)
+	ends[argument] = slices.DeleteFunc(slices.Clone(ends[argument]), func(pattern string) bool { return compile(0, pattern).head == "" })
 	if len(ends[bracketClose]) > 0 {
 		ends[sectionClose] = nil
 	}
-	return ends
-}
-
-// Families lists all families.
-func Families() []*Family { return slices.Clone(families) }
-
-// Lookup returns the family with this id or server alias, ignoring case, "-" and "_"; or nil.
-func Lookup(name string) *Family {
-	name = plainName(name)
-	is := func(alias string) bool { return plainName(alias) == name }
-	for _, f := range families {
-		if is(f.id) || slices.ContainsFunc(f.aliases, is) {
-			return f
-		}
-	}
-	return nil
-}
-
-var (
-	withoutSeparators = strings.NewReplacer("-", "", "_", "")
-	withHyphens       = strings.NewReplacer("_", "-", " ", "-")
-)
-
-func plainName(name string) string {
-	return withoutSeparators.Replace(strings.ToLower(strings.TrimSpace(name)))
-}
-
-// modelName returns a model's name in the form in which patterns are written.
-func modelName(model string) string { return withHyphens.Replace(strings.ToLower(model)) }
-
-// Detect returns the family that a model's name suggests, or nil.
-func Detect(model string) *Family {
-	name := modelName(model)
-	inName := func(pattern string) bool { return strings.Contains(name, pattern) }
-	if slices.ContainsFunc(distilled, inName) {
-		return nil
-	}
-	for _, f := range families {
-		if slices.ContainsFunc(f.patterns, inName) {
-			return f
-		}
-	}
-	return nil
+	f.inValue = newTable(ends, valueClose, bracketClose, sectionClose, callClose, section, argument)
 }
 
 // ID is the family's own name.
-func (f *Family) ID() string { return f.id }
+func (f *Family) ID() string { return f.spec.ID }
 
 // Aliases lists the servers' names for the family's parser.
-func (f *Family) Aliases() []string { return slices.Clone(f.aliases) }
+func (f *Family) Aliases() []string { return slices.Clone(f.spec.Aliases) }
 
 // Patterns lists the parts of a model's name by which Detect knows the family.
-func (f *Family) Patterns() []string { return slices.Clone(f.patterns) }
+func (f *Family) Patterns() []string { return slices.Clone(f.spec.Models) }
 
 // ReasoningEnders lists the call openers that end reasoning in a server's own parser. One may be several tokens:
 // vLLM's bad_words then blocks the last, which is enough.
-func (f *Family) ReasoningEnders() []string { return slices.Clone(f.enders) }
+func (f *Family) ReasoningEnders() []string { return slices.Clone(f.spec.Reasoning.Enders) }
+
+// Template returns the limits of the family's chat template. Its slices must not be changed. A nil family has none.
+func (f *Family) Template() Template {
+	if f == nil {
+		return Template{}
+	}
+	return f.spec.Template
+}
 
 // CallID makes a new id in the form that the family needs back in its history. n counts the conversation's
 // calls from 0. It returns "" if any id will do.

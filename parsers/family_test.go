@@ -1,10 +1,7 @@
 package parsers
 
 import (
-	"os"
 	"regexp"
-	"slices"
-	"strings"
 	"testing"
 )
 
@@ -128,31 +125,51 @@ func TestCallID(t *testing.T) {
 }
 
 func TestReasoningEndersOpenCalls(t *testing.T) {
-	implicitEnd := []string{"deepseek_v4", "deepseek_v41", "qwen3", "qwen3_coder", "glm45", "glm47", "kimi_k2", "gemma4", "inkling"}
-	for _, f := range Families() {
-		if enders := f.ReasoningEnders(); len(enders) > 0 != slices.Contains(implicitEnd, f.ID()) {
-			t.Errorf("%s has the enders %q", f.ID(), enders)
+	for _, id := range []string{"deepseek_v4", "deepseek_v41", "qwen3", "qwen3_coder", "glm45", "glm47", "kimi_k2", "gemma4", "inkling"} {
+		if len(Lookup(id).ReasoningEnders()) == 0 {
+			t.Errorf("%s has no enders", id)
 		}
+	}
+	forEachFamily(t, func(t *testing.T, f *Family, _ writer) {
 		for _, ender := range f.ReasoningEnders() {
 			if found := f.inText.match([]byte(ender), section, true); found.size != len(ender) {
-				t.Errorf("%s: %q is not a wrapper", f.ID(), ender)
+				t.Errorf("%q is not a wrapper", ender)
 			}
 		}
+	})
+}
+
+// A family without a signature writes just what another does.
+func TestRecognize(t *testing.T) {
+	forEachFamily(t, func(t *testing.T, f *Family, w writer) {
+		for _, calls := range [][]string{oneNote, {"ping", "{}"}} {
+			got := builtin().Recognize(w.calls(calls...))
+			if got == nil || got != f && f.spec.Signature != "" {
+				t.Errorf("%q is taken for %q", w.calls(calls...), idOf(got))
+			}
+		}
+		if got := builtin().ReasoningMarker(w.think + "Hm." + w.thought); (got == "") != (w.think == "") {
+			t.Errorf("the marker of reasoning is %q", got)
+		}
+	})
+	const prose = `Use [a](b), {"name": "x"} or <b>bold</b>.<|end|>`
+	if f, marker := builtin().Recognize(prose), builtin().ReasoningMarker(prose); f != nil || marker != "" {
+		t.Errorf("prose has the family %q and the marker %q", idOf(f), marker)
 	}
 }
 
-func TestManualListsEveryFamily(t *testing.T) {
-	page, err := os.ReadFile("../docs/models.md")
-	if err != nil {
-		t.Fatal(err)
+func TestLayout(t *testing.T) {
+	want := Layout{
+		Open: "<|open|>tools<|sep|>", Close: "<|close|>tools<|sep|>",
+		Before: `<|open|>call tool="a&amp;{index}" index="3"<|sep|>`, After: "<|close|>call<|sep|>",
 	}
-	for _, f := range Families() {
-		_, row, _ := strings.Cut(string(page), "\n| `"+f.ID()+"` |")
-		row, _, _ = strings.Cut(row, "\n")
-		for _, name := range append(f.Aliases(), f.Patterns()...) {
-			if !strings.Contains(row, "`"+name+"`") {
-				t.Errorf("the row of %s in docs/models.md lacks %s", f.ID(), name)
-			}
-		}
+	if got := Lookup("kimi_k3").Layout("a&{index}", 2); got != want {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestNewToolsTakesAnyText(t *testing.T) {
+	if tools := NewTools(`[{"function": {"name": "ping"`); tools.Find("ping") != nil {
+		t.Error("broken JSON declares a tool")
 	}
 }

@@ -11,7 +11,8 @@ func (p *Parser) classify(t token) token {
 		return t
 	}
 	words := strings.FieldsFunc(string(p.rest()[:t.size]), func(r rune) bool { return strings.ContainsRune(" \t\r\n<|>", r) })
-	if t.role = 0; p.fresh {
+	t.role = 0
+	if p.fresh {
 		t.role = toText // where a message has to begin, also a channel that Harmony does not know
 	}
 	for _, word := range words {

@@ -22,6 +22,7 @@ const (
 type jsonBody struct {
 	stream   jsonx.Stream
 	inString bool
+	repaired bool // a string was not valid as written
 
 	// For arguments that come inside a JSON string.
 	decoder jsonx.Decoder
@@ -34,8 +35,9 @@ func (j *jsonBody) copy(dst, in []byte) ([]byte, int, outcome) {
 	for at := 0; at < len(in); {
 		if j.inString {
 			var n int
-			dst, n = copyChars(dst, in[at:])
-			if at += n; at == len(in) || in[at] != '"' {
+			dst, n = j.copyChars(dst, in[at:])
+			at += n
+			if at == len(in) || in[at] != '"' {
 				return dst, at, unfinished
 			}
 		}
@@ -48,7 +50,8 @@ func (j *jsonBody) copy(dst, in []byte) ([]byte, int, outcome) {
 		}
 		j.inString = t == jsonx.KeyStart || t == jsonx.StringStart
 		dst = append(dst, in[at:at+n]...)
-		if at += n; j.stream.Done() {
+		at += n
+		if j.stream.Done() {
 			return dst, at, finished
 		}
 	}
@@ -56,18 +59,19 @@ func (j *jsonBody) copy(dst, in []byte) ([]byte, int, outcome) {
 }
 
 // copyChars copies the inside of a string, up to its closing quote or an unfinished escape.
-func copyChars(dst, in []byte) ([]byte, int) {
+func (j *jsonBody) copyChars(dst, in []byte) ([]byte, int) {
 	for at := 0; ; {
 		n := jsonx.Plain(in[at:])
 		dst = append(dst, in[at:at+n]...)
-		if at += n; at == len(in) || in[at] == '"' {
+		at += n
+		if at == len(in) || in[at] == '"' {
 			return dst, at
 		}
 		switch n = escapeSize(in[at:]); n {
 		case needMore:
 			return dst, at
 		case mismatch:
-			dst = jsonx.AppendEscaped(dst, in[at:at+1])
+			dst, j.repaired = jsonx.AppendEscaped(dst, in[at:at+1]), true
 			at++
 		default:
 			dst = append(dst, in[at:at+n]...)
@@ -127,6 +131,7 @@ func readJSONStart(p *Parser) bool {
 	case bodyOpen:
 		p.take(1)
 		p.begin()
+		c.mended.add(DoubleEncoded)
 		return p.next(readEncodedJSON)
 	case bodyClose:
 		if c.marking == bare && p.opts.Scope != ForcedCalls && p.rest()[0] != 'n' {
@@ -146,8 +151,7 @@ func readJSON(p *Parser) bool {
 	c := p.call
 	out, n, result := c.json.copy(c.out, p.rest())
 	c.out = out
-	p.pos += n
-	p.release(p.pos)
+	p.copied(n)
 	switch result {
 	case finished:
 		return p.endCall()
@@ -160,6 +164,15 @@ func readJSON(p *Parser) bool {
 		return p.closeJSON(true)
 	}
 	return p.starve("its JSON is unfinished")
+}
+
+// copied moves past JSON arguments that have been read.
+func (p *Parser) copied(n int) {
+	p.pos += n
+	p.release(p.pos)
+	if p.call.json.repaired {
+		p.call.mended.add(BadEscape)
+	}
 }
 
 func (p *Parser) failTooDeep() bool {
@@ -177,6 +190,7 @@ func (p *Parser) closeJSON(afterValue bool) bool {
 		return p.refuse(verdict, cause)
 	}
 	p.call.out = p.call.json.stream.AppendClosers(p.call.out)
+	p.call.mended.add(MissingCloser)
 	return p.endCall()
 }
 
@@ -191,8 +205,7 @@ func readEncodedJSON(p *Parser) bool {
 	}
 	out, used, result := j.copy(c.out, j.decoded)
 	c.out, j.decoded = out, append(emptied(j.decoded), j.decoded[used:]...)
-	p.pos += n
-	p.release(p.pos)
+	p.copied(n)
 	switch {
 	case result == finished:
 		p.endCall()
@@ -203,6 +216,7 @@ func readEncodedJSON(p *Parser) bool {
 		return p.fail("its arguments are a string that does not hold JSON")
 	case closed:
 		c.out = j.stream.AppendClosers(c.out)
+		c.mended.add(MissingCloser)
 		p.take(1)
 		return p.endCall()
 	}

@@ -17,20 +17,19 @@ const (
 	gemma                 // {to:<|"|>crew<|"|>,urgent:true}: keys and stray words need no quotes
 )
 
-const gemmaQuote = `<|"|>`
-
 // A literal translates one expression to JSON as it comes.
 type literal struct {
-	dialect dialect
-	isCall  bool // the outermost brackets hold keyword arguments
-	depth   int  // the levels that are open around the expression
+	dialect  dialect
+	rawQuote string // around a raw string, in the gemma dialect
+	isCall   bool   // the outermost brackets hold keyword arguments
+	depth    int    // the levels that are open around the expression
 
-	want    expectation
-	open    []byte // the closing bracket of each open level
-	word    []byte // an unfinished number, keyword or bare key
-	quote   string // closes the open string
-	comma   bool   // a comma has been read, and is written if something follows
-	started bool   // a value has begun
+	want    expectation // after the open string or word
+	open    []byte      // the closing bracket of each open level
+	word    []byte      // an unfinished number, keyword or bare key
+	quote   string      // closes the open string
+	comma   bool        // a comma has been read, and is written if something follows
+	started bool        // a value has begun
 }
 
 type expectation uint8
@@ -64,7 +63,8 @@ func (l *literal) read(dst, in []byte, last bool) ([]byte, int, outcome) {
 		if n == needMore {
 			return dst, at, unfinished
 		}
-		if at += n; result != unfinished {
+		at += n
+		if result != unfinished {
 			return dst, at, result
 		}
 	}
@@ -150,7 +150,8 @@ func (l *literal) openLevel(dst []byte, bracket byte) ([]byte, int, outcome) {
 	}
 	dst, l.started = l.beginItem(dst), l.started || len(l.open) > 0
 	l.open = append(l.open, closerOf[bracket])
-	if l.want = l.firstWant(); l.want == wantKey {
+	l.want = l.firstWant()
+	if l.want == wantKey {
 		return append(dst, '{'), 1, unfinished
 	}
 	return append(dst, '['), 1, unfinished
@@ -172,14 +173,15 @@ func (l *literal) closedBy(marker []byte, before byte) bool {
 		if open > 0 && c == l.open[open-1] {
 			open--
 		} else if !jsonx.IsBlank(c) {
-			return c == '<' && (open == 0 || open == len(l.open) && before != '}' && before != ']')
+			none := open == len(l.open) && before != '}' && before != ']'
+			return c == '<' && (open == 0 || none)
 		}
 	}
 	return false
 }
 
 func (l *literal) openRawString(dst, in []byte, last bool) ([]byte, int, outcome) {
-	n := literalSize(in, gemmaQuote)
+	n := literalSize(in, l.rawQuote)
 	switch {
 	case n == needMore && !last:
 		return dst, needMore, unfinished
@@ -217,8 +219,11 @@ func (l *literal) readString(dst, in []byte, last bool) ([]byte, int) {
 	}
 	if in[0] == '\\' {
 		dst, n = appendEscape(dst, in)
-	} else if n = literalSize(in, l.quote); n > 0 {
-		dst, l.quote = append(dst, '"'), ""
+	} else {
+		n = literalSize(in, l.quote)
+		if n > 0 {
+			dst, l.quote = append(dst, '"'), ""
+		}
 	}
 	if n == mismatch || n == needMore && last {
 		return jsonx.AppendEscaped(dst, in[:1]), 1
@@ -296,7 +301,8 @@ func (l *literal) readWord(dst, in []byte) ([]byte, int, outcome) {
 			return dst, n, invalid
 		}
 	}
-	if l.word = append(l.word, in[:n]...); n == len(in) {
+	l.word = append(l.word, in[:n]...)
+	if n == len(in) {
 		return dst, n, unfinished
 	}
 	dst, result := l.endWord(dst)
@@ -363,7 +369,8 @@ func readLiteral(p *Parser) bool {
 	l := &c.literal
 	out, n, result := l.read(c.out, p.rest(), p.final())
 	c.out = out
-	if p.pos += n; l.started {
+	p.pos += n
+	if l.started {
 		p.begin()
 	}
 	switch {
@@ -384,6 +391,7 @@ func readLiteral(p *Parser) bool {
 	if verdict := p.endsHere(); verdict != confirmed {
 		return p.refuse(verdict, cause)
 	}
+	c.mended.add(MissingCloser)
 	for len(l.open) > 0 {
 		c.out = l.closeLevel(c.out)
 	}

@@ -2,40 +2,8 @@ package parsers
 
 import (
 	"bytes"
-	"strings"
 
 	"github.com/toolmend/toolmend/internal/jsonx"
-)
-
-// A role is what a marker means. Roles are bits, so that a state can name the set it listens for.
-type role uint32
-
-const (
-	section      role = 1 << iota // the outer wrapper of calls
-	header                        // names a call, and may also stand without the wrapper
-	innerHeader                   // names a call, but only inside the wrapper
-	unmarked                      // where a call without markers may begin the answer
-	unmarkedName                  // the same, for one that begins with the tool's name
-	bodyOpen                      // stands before a call's JSON
-	bodyClose                     // stands after a call's JSON
-	argument                      // gives a key and opens its raw value
-	keyless                       // opens a raw value whose key only its closer gives
-	valueClose                    // ends a raw value, if the right thing follows
-	valueNext                     // punctuation that may follow a value's closer
-	bracketClose                  // the brackets and the call's closer after a string that lacks its own
-	callClose                     // ends a call
-	sectionClose                  // ends the wrapper
-	thinkOpen                     // opens reasoning, unless text stands before it
-	thinkClose                    // closes reasoning
-	toReasoning                   // framing after which reasoning follows, wherever it stands
-	toText                        // framing after which text follows, wherever it stands
-	message                       // a Harmony header, which says itself what follows
-	endOfTurn                     // dropped if it is the last thing in the turn
-	partial                       // no marker's role: more input is needed to tell
-
-	openers = section | header
-	closers = callClose | sectionClose
-	framing = toReasoning | toText | message
 )
 
 // Bounds on one marker. An unfinished marker is matched anew with every chunk, so these keep the cost linear.
@@ -43,50 +11,6 @@ const (
 	maxGap     = 64
 	maxCapture = 512
 )
-
-// A marker is a compiled pattern. In a pattern every byte stands for itself, except these:
-//
-//	space  any blanks, or none
-//	%      a name: one word
-//	*      a name or key: quoted text, or the text of one line up to what follows in the pattern
-//	&      a detail (an id, a type): quoted text or one word
-//	#      a few words and tokens, up to what follows in the pattern
-//	^      the marker ends here; the rest must follow but is not part of it
-//	$      the end of the turn
-type marker struct {
-	role  role
-	head  string // the literal with which the pattern begins, if any
-	parts []part
-}
-
-type part struct {
-	op   byte   // one of the pattern's special bytes, or 0 for a literal
-	text string // the literal, or the next literal after a special byte
-}
-
-const patternOps = " %*&#^$"
-
-func compile(r role, pattern string) *marker {
-	m := &marker{role: r, head: pattern}
-	if end := strings.IndexAny(pattern, patternOps); end >= 0 {
-		m.head = pattern[:end]
-	}
-	for pattern != "" {
-		literal := strings.TrimLeft(pattern, patternOps)
-		ops := pattern[:len(pattern)-len(literal)]
-		if end := strings.IndexAny(literal, patternOps); end >= 0 {
-			literal = literal[:end]
-		}
-		for _, op := range []byte(ops) {
-			m.parts = append(m.parts, part{op, literal})
-		}
-		if literal != "" {
-			m.parts = append(m.parts, part{0, literal})
-		}
-		pattern = pattern[len(ops)+len(literal):]
-	}
-	return m
-}
 
 // A token is a marker found in the input. Its slices are valid until the parser's step ends.
 type token struct {

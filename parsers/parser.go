@@ -1,7 +1,8 @@
 // Package parsers turns a model's raw text into reasoning, text and tool calls.
 //
-// A family (families.go) is data: its markers by role (marker.go, table.go) and the reader of its arguments. One Parser
-// serves them all. It moves through states, each a function that reads on or says that it needs more input, and
+// A family is data: a file in formats/ (file.go, family.go, catalog.go) that lists its markers by role (pattern.go,
+// marker.go, table.go) and names the engine that reads its arguments. One Parser serves them all.
+// It moves through states, each a function that reads on or says that it needs more input, and
 // its results never depend on where the input was cut. Markup stays in the input until it is certain, so that
 // markup which turns out to be text is simply read again.
 //
@@ -50,9 +51,20 @@ const (
 	ForcedCalls              // AllCalls, and in every family the answer may be a JSON call object or a list of them
 )
 
+// Tools are the functions that a request lets the model call. They are not safe for concurrent use.
+type Tools = schema.Tools
+
+// NewTools reads the "tools" array of a chat request. Text that is not JSON declares none.
+func NewTools[T string | []byte](json T) *Tools {
+	if !jsonx.Valid([]byte(json)) {
+		return nil
+	}
+	return schema.NewTools(json)
+}
+
 // Options describe one turn.
 type Options struct {
-	Tools       *schema.Tools
+	Tools       *Tools
 	Scope       Scope
 	InReasoning bool // the prompt has opened reasoning, so Feed begins inside it
 	Structured  bool // the request asks for JSON output
@@ -79,22 +91,22 @@ type Parser struct {
 	family *Family
 	sink   Sink
 	opts   Options
-	state  state
-	err    error
+	state  state // reads on at pos
+	err    error // once set, input is ignored
 
 	// Positions count from the start of the turn, and base <= from <= pos.
 	in    []byte // the input from base on: buf, or during a Feed the caller's own slice
-	buf   []byte
-	base  int
-	from  int // everything before it has gone out or was markup
-	pos   int // the next byte to read
-	retry int // where to read on if the markup after it turns out to be text
-	end   ending
+	buf   []byte // the undecided input, between Feeds
+	base  int    // the position of in[0]
+	from  int    // everything before it has gone out or was markup
+	pos   int    // the next byte to read
+	retry int    // where to read on if the markup after it turns out to be text
+	end   ending // notEnded but while the parser is drained
 
 	reread int // how many bytes have been read again
 	quiet  int // openers before it are text, because too much has been read again
 
-	code      code
+	code      code // the quotes that are open at from
 	reasoning bool // text goes out as reasoning
 	split     bool // the input is the server's reasoning field
 	served    bool // the server has shown that it parses: it split off reasoning or a call
@@ -105,7 +117,7 @@ type Parser struct {
 	called    bool // a call has been made
 	wrapped   bool // a wrapper is open
 
-	trial trial
+	trial trial // of the markup from `from` on
 	call  *call // allocated at the first opener
 }
 
@@ -128,6 +140,7 @@ const maxIdle = 4 << 10
 
 // NewParser returns a parser of the family's format.
 func (f *Family) NewParser(o Options, sink Sink) *Parser {
+	f.tables.Do(f.buildTables)
 	return &Parser{family: f, sink: sink, opts: o, state: readText, reasoning: o.InReasoning, fresh: true, opening: true}
 }
 
@@ -200,7 +213,8 @@ func (p *Parser) read(text []byte) error {
 	if p.err != nil || len(text) == 0 {
 		return p.err
 	}
-	if p.in = text; len(p.buf) > 0 {
+	p.in = text
+	if len(p.buf) > 0 {
 		p.buf = append(p.buf, text...)
 		p.in = p.buf
 	}
@@ -216,10 +230,18 @@ func (p *Parser) run() {
 	if p.call != nil {
 		p.sendArguments()
 	}
-	switch rest := p.in[p.from-p.base:]; {
+	p.keep(p.in[p.from-p.base:])
+	p.in, p.base = nil, p.from
+	p.checkHeld(p.Held())
+}
+
+// keep makes the undecided input the buffer.
+func (p *Parser) keep(rest []byte) {
+	switch {
 	case p.err != nil:
 		p.buf, p.call = nil, nil
 	case len(rest) == len(p.buf) && p.from == p.base:
+		return
 	case cap(p.buf) > maxIdle && len(rest) < cap(p.buf)/4:
 		p.buf = append([]byte(nil), rest...)
 	case len(rest) == 0:
@@ -227,8 +249,6 @@ func (p *Parser) run() {
 	default:
 		p.buf = append(p.buf[:0], rest...)
 	}
-	p.in, p.base = nil, p.from
-	p.checkHeld(p.Held())
 }
 
 func (p *Parser) checkHeld(n int) {
@@ -254,7 +274,8 @@ func (p *Parser) skipBlanks() []byte {
 	for n < len(rest) && jsonx.IsBlank(rest[n]) {
 		n++
 	}
-	if p.pos += n; n > 0 && p.call != nil {
+	p.pos += n
+	if n > 0 && p.call != nil {
 		p.call.gap = rest[n-1]
 	}
 	return rest[n:]

@@ -189,11 +189,12 @@ func TestRandomMarkup(t *testing.T) {
 var scripts = flag.Int("scripts", 300, "random turns for each family in TestRandomMarkup")
 
 func FuzzParser(f *testing.F) {
+	families := Families()
 	index := map[string]uint8{}
 	for i, family := range families {
 		index[family.ID()] = uint8(i)
 		f.Add(uint8(i), uint8(AllCalls)|128, "\x80a\x81b\x82c\x83")
-		f.Add(uint8(i), uint8(AllCalls), "It`s "+writers[family.ID()].calls(oneNote...))
+		f.Add(uint8(i), uint8(AllCalls), "It`s "+writerOf(family).calls(oneNote...))
 	}
 	for _, x := range loadFixtures(f) {
 		if !strings.HasPrefix(x.ID, x.Parser+"/") {
@@ -203,7 +204,7 @@ func FuzzParser(f *testing.F) {
 	f.Fuzz(func(t *testing.T, family, mode uint8, text string) {
 		f := families[int(family)%len(families)]
 		if mode&128 != 0 {
-			text = expand(text[:min(len(text), 64)], writers[f.ID()])
+			text = expand(text[:min(len(text), 64)], writerOf(f))
 		}
 		checkTurn(t, f, mode, text)
 	})

@@ -274,7 +274,7 @@ func TestScopes(t *testing.T) {
 func TestPollutedNames(t *testing.T) {
 	forEachRule(t, func(w writer) (rules []rule) {
 		for _, name := range []string{"functions.note", "functions_note_3", "note:12", "note<|channel|>commentary", "note "} {
-			input := strings.Replace(w.calls(name, hello), "functions."+name+":7", name, 1) // Kimi's header is the whole id
+			input := strings.Replace(w.calls(name, hello), "functions."+name+":0", name, 1) // Kimi's header is the whole id
 			rules = append(rules, rule{name: name, input: input, want: want{calls: oneNote}})
 		}
 		return rules

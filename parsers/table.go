@@ -76,7 +76,8 @@ func (t *table) match(in []byte, roles role, final bool) (found token) {
 		if m.role&roles == 0 || literalSize(in, m.head) == mismatch {
 			continue
 		}
-		if found.role = m.match(in, final, &found); found.role != 0 {
+		found.role = m.match(in, final, &found)
+		if found.role != 0 {
 			break
 		}
 	}

@@ -29,7 +29,8 @@ func (c *call) parent() *level { return &c.levels[len(c.levels)-1] }
 // appendKey begins the next member of the innermost level, and returns its schema.
 func (c *call) appendKey(key []byte) *schema.Node {
 	l := c.parent()
-	if l.count++; l.count > 1 {
+	l.count++
+	if l.count > 1 {
 		c.out = append(c.out, ',')
 	}
 	if l.closer == ']' {
@@ -70,7 +71,8 @@ func readTags(p *Parser) bool {
 		types := statedTypes(t.detail, c.appendKey(c.value.key))
 		p.openValue(kindOf(types), types)
 	}
-	if c.value.lined = lined; p.family.padded {
+	c.value.lined = lined
+	if p.family.spec.Padded {
 		return p.next(readPadding)
 	}
 	return p.next(readValue)
@@ -79,8 +81,8 @@ func readTags(p *Parser) bool {
 // mayWrapArguments reports whether the first key is one under which models put all the arguments.
 func (c *call) mayWrapArguments() bool {
 	l, key := c.parent(), c.value.key
-	return l.count == 0 && (string(key) == "arguments" || string(key) == "input") &&
-		c.tool != nil && l.node.Property(key) == nil
+	wraps := string(key) == "arguments" || string(key) == "input"
+	return l.count == 0 && wraps && c.tool != nil && l.node.Property(key) == nil
 }
 
 // statedTypes goes by the tag's own attribute (DSML's string="true", XTML's type="string"), else by the schema.

@@ -55,7 +55,8 @@ func (p *Parser) listening() role {
 	if p.fresh || p.reasoning && !p.split || p.secondCloser() {
 		roles |= thinkClose
 	}
-	if p.opts.Scope != NoCalls && p.pos >= p.quiet && (p.code.span == 0 || !p.reasoning && !p.code.quotesTag()) {
+	quoted := p.code.span > 0 && (p.reasoning || p.code.quotesTag())
+	if p.opts.Scope != NoCalls && p.pos >= p.quiet && !quoted {
 		roles |= openers
 	}
 	if p.code.spilled {
@@ -72,7 +73,8 @@ func (p *Parser) listening() role {
 
 // secondCloser reports whether a reasoning closer here could be one that GLM repeats before its first call.
 func (p *Parser) secondCloser() bool {
-	return !p.reasoning && (p.marked || p.served) && !p.called && p.opts.Scope != NoCalls && !p.code.open()
+	afterReasoning := !p.reasoning && (p.marked || p.served)
+	return afterReasoning && !p.called && p.opts.Scope != NoCalls && !p.code.open()
 }
 
 // readMarker acts on the marker at pos, or moves past one byte if there is none.
@@ -127,11 +129,12 @@ func (p *Parser) isCutMarker(roles role) bool {
 // openingToken reads what has a meaning only at the start of the answer.
 func (p *Parser) openingToken() token {
 	rest, scope := p.rest(), p.opts.Scope
-	if p.opts.Structured && (rest[0] == '{' || rest[0] == '[') && (!p.reasoning || !p.marked) {
+	isJSON := rest[0] == '{' || rest[0] == '['
+	if p.opts.Structured && isJSON && (!p.reasoning || !p.marked) {
 		p.reasoning, p.answer = false, true
 	}
 	switch {
-	case scope == ForcedCalls && !p.reasoning && (rest[0] == '{' || rest[0] == '['):
+	case scope == ForcedCalls && !p.reasoning && isJSON:
 		return token{role: unmarked}
 	case p.answer:
 		return token{}
@@ -207,7 +210,8 @@ func (p *Parser) enter(reasoning bool) {
 
 // drop takes everything up to pos as markup. During a trial that is not certain yet, and the bytes stay.
 func (p *Parser) drop() {
-	if p.retry = p.pos; p.trial.kind == noTrial {
+	p.retry = p.pos
+	if p.trial.kind == noTrial {
 		p.from, p.marked, p.fresh = p.pos, true, true
 	}
 }
@@ -226,6 +230,7 @@ func (p *Parser) send() {
 	p.code.read(text)
 	switch {
 	case len(text) == 0:
+		return
 	case p.reasoning:
 		p.sink.Reasoning(text)
 	default:

@@ -1,6 +1,8 @@
 package parsers
 
 import (
+	"cmp"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -8,54 +10,58 @@ import (
 
 // thinking says when a family's chat template ends the prompt inside reasoning.
 type thinking struct {
-	toggle
-	start     start            // for a model that no entry of byModel names
-	byModel   []modelStart     // the first whose name is part of the model's counts
-	byServer  map[string]start // replaces start
-	afterTool afterTool
+	Switch            words              // keys of chat_template_kwargs: the template's own, then those that count in its absence
+	Enabled, Disabled jsonText           // the switch's values, if they are not true and false
+	Start             start              // for a model that no entry of ByModel names
+	ByModel           []map[string]start `yaml:"by_model"`   // one entry each; the first whose name is part of the model's counts
+	ByServer          map[string]start   `yaml:"by_server"`  // replaces Start
+	AfterTool         string             `yaml:"after_tool"` // a key of afterTool
+	Enders            words              // see ReasoningEnders
 }
 
-// A toggle is a switch in chat_template_kwargs.
-type toggle struct {
-	keys    []string // the first is the template's own; others count when it is absent
-	on, off string   // JSON values
-}
-
-func boolean(keys ...string) toggle { return toggle{keys, "true", "false"} }
-
-type start uint8
+type start string
 
 const (
-	neverOpen    start = iota // if the model reasons, it writes the opener itself
-	offByDefault              // open if the switch is on
-	onByDefault               // open unless the switch is off
-	alwaysOpen
+	neverOpen    start = "never"          // if the model reasons, it writes the opener itself
+	offByDefault start = "off_by_default" // open if the switch is on
+	onByDefault  start = "on_by_default"  // open unless the switch is off
+	alwaysOpen   start = "always"
 )
 
-type modelStart struct {
-	name  string
-	start start
+var starts = map[start]bool{neverOpen: true, offByDefault: true, onByDefault: true, alwaysOpen: true}
+
+// afterTool says what the last message must be for the prompt to open reasoning: a tool's result, or none.
+var afterTool = map[string]bool{"only": true, "never": false}
+
+// check also fills in the defaults.
+func (t *thinking) check() *mistake {
+	t.Start, t.Enabled, t.Disabled = cmp.Or(t.Start, neverOpen), cmp.Or(t.Enabled, "true"), cmp.Or(t.Disabled, "false")
+	m := cmp.Or(checkChoice(starts, t.Start, "reasoning", "start"), checkChoice(afterTool, t.AfterTool, "reasoning", "after_tool"))
+	for i, entry := range t.ByModel {
+		path := []string{"reasoning", "by_model", strconv.Itoa(i)}
+		if len(entry) != 1 {
+			return mistakeAt(path...).is("each item of by_model is one name and its start")
+		}
+		for _, start := range entry {
+			m = cmp.Or(m, checkChoice(starts, start, path...))
+		}
+	}
+	for server, start := range t.ByServer {
+		m = cmp.Or(m, checkChoice(starts, start, "reasoning", "by_server", server))
+	}
+	return m
 }
-
-// afterTool says how a tool result at the end of the conversation changes the start.
-type afterTool uint8
-
-const (
-	sameAfterTool afterTool = iota
-	notAfterTool
-	onlyAfterTool
-)
 
 // ThinkingSwitch returns the chat_template_kwargs member, as a key and a JSON value, that turns thinking on
 // or off. The key is "" if the family has no switch.
 func (f *Family) ThinkingSwitch(on bool) (key, value string) {
-	switch t := f.thinking.toggle; {
-	case len(t.keys) == 0:
+	switch t := &f.spec.Reasoning; {
+	case len(t.Switch) == 0:
 		return "", ""
 	case on:
-		return t.keys[0], t.on
+		return t.Switch[0], string(t.Enabled)
 	default:
-		return t.keys[0], t.off
+		return t.Switch[0], string(t.Disabled)
 	}
 }
 
@@ -71,8 +77,8 @@ type Prompt struct {
 
 // OpensReasoning reports whether the chat template ends the prompt inside reasoning.
 func (f *Family) OpensReasoning(p Prompt) bool {
-	t := &f.thinking
-	if t.afterTool == notAfterTool && p.AfterToolResult || t.afterTool == onlyAfterTool && !p.AfterToolResult {
+	t := &f.spec.Reasoning
+	if needed, matters := afterTool[t.AfterTool]; matters && needed != p.AfterToolResult {
 		return false
 	}
 	start := t.startOf(p)
@@ -80,12 +86,12 @@ func (f *Family) OpensReasoning(p Prompt) bool {
 		return start == alwaysOpen
 	}
 	// vLLM's DeepSeek encoders put the effort above the switch.
-	if _, encodes := t.byServer[p.Server]; encodes && effort(p) == "none" {
+	if _, encodes := t.ByServer[p.Server]; encodes && effort(p) == "none" {
 		return false
 	}
-	for _, key := range t.keys {
+	for _, key := range t.Switch {
 		if value := gjson.Get(p.TemplateKwargs, key); value.Type != gjson.Null {
-			return value.Raw == t.on || t.on == "true" && value.Bool()
+			return value.Raw == string(t.Enabled) || t.Enabled == "true" && value.Bool()
 		}
 	}
 	if p.Thinking != nil {
@@ -102,16 +108,13 @@ func effort(p Prompt) string {
 }
 
 func (t *thinking) startOf(p Prompt) start {
-	if len(t.byModel) > 0 {
-		name := modelName(p.Model)
-		for _, m := range t.byModel {
-			if strings.Contains(name, m.name) {
-				return m.start
+	name := modelName(p.Model)
+	for _, entry := range t.ByModel {
+		for part, start := range entry {
+			if strings.Contains(name, modelName(part)) {
+				return start
 			}
 		}
 	}
-	if start, ok := t.byServer[p.Server]; ok {
-		return start
-	}
-	return t.start
+	return cmp.Or(t.ByServer[p.Server], t.Start)
 }

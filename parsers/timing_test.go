@@ -245,7 +245,7 @@ func hardTurns(w writer, size int) map[string]string {
 	}
 }
 
-var engines = []string{"deepseek_v31", "qwen3", "deepseek_v4", "qwen3_coder", "glm47", "kimi_k3", "minimax_m3", "gemma4", "pythonic", "gpt_oss"}
+var benchmarked = []string{"deepseek_v31", "qwen3", "deepseek_v4", "qwen3_coder", "glm47", "kimi_k3", "minimax_m3", "gemma4", "pythonic", "gpt_oss"}
 
 var benchmarkSizes = []int{10 << 10, 100 << 10, 1 << 20}
 
@@ -270,8 +270,8 @@ func feedInChunks(b *testing.B, f *Family, text string, wantCalls int) {
 }
 
 func BenchmarkArgument(b *testing.B) {
-	for _, id := range engines {
-		w := writers[id]
+	for _, id := range benchmarked {
+		w := writerOf(Lookup(id))
 		closer := w.valueEnd + w.callEnd
 		if w.valueEnd != "" {
 			closer = w.valueEnd
@@ -290,9 +290,9 @@ func BenchmarkArgument(b *testing.B) {
 }
 
 func BenchmarkHardTurn(b *testing.B) {
-	for _, id := range engines {
+	for _, id := range benchmarked {
 		for _, size := range benchmarkSizes {
-			for name, text := range hardTurns(writers[id], size) {
+			for name, text := range hardTurns(writerOf(Lookup(id)), size) {
 				b.Run(fmt.Sprintf("%s/%s/%dKB", id, name, size>>10), func(b *testing.B) { feedInChunks(b, Lookup(id), text, 0) })
 			}
 		}
@@ -302,9 +302,9 @@ func BenchmarkHardTurn(b *testing.B) {
 func BenchmarkChunk(b *testing.B) {
 	for _, x := range [][3]string{
 		{"text", "qwen3", "Some text"},
-		{"json-value", "qwen3", openValue(writers["qwen3"])},
-		{"raw-value", "qwen3_coder", openValue(writers["qwen3_coder"])},
-		{"python-value", "pythonic", openValue(writers["pythonic"])},
+		{"json-value", "qwen3", openValue(writerOf(Lookup("qwen3")))},
+		{"raw-value", "qwen3_coder", openValue(writerOf(Lookup("qwen3_coder")))},
+		{"python-value", "pythonic", openValue(writerOf(Lookup("pythonic")))},
 	} {
 		b.Run(x[0], func(b *testing.B) {
 			p := Lookup(x[1]).NewParser(Options{Tools: schema.NewTools(toolList), Scope: AllCalls}, new(counter))

@@ -21,6 +21,19 @@ const (
 	strayTick           // after a backtick that its line has not closed: calls if nothing else follows
 )
 
+// doubt returns the trial that a call at pos needs.
+func (p *Parser) doubt() trialKind {
+	switch {
+	case p.reasoning:
+		return rehearsal
+	case p.code.fence > 0:
+		return fenced
+	case p.code.span > 0:
+		return strayTick
+	}
+	return noTrial
+}
+
 func (p *Parser) beginTrial(kind trialKind) {
 	p.trial = trial{kind: kind, wrapped: p.wrapped}
 }
@@ -112,7 +125,8 @@ func readFenced(p *Parser) bool {
 	if p.end == notEnded {
 		return false
 	}
-	if p.code.settle('\n'); p.end == stopped && p.code.fence > 0 {
+	p.code.settle('\n')
+	if p.end == stopped && p.code.fence > 0 {
 		return p.pass()
 	}
 	return p.quoteFenced()
@@ -158,7 +172,8 @@ func (p *Parser) reject() bool {
 // that quadratic, so past an allowance those among them are text.
 func (p *Parser) charge(reached int) {
 	const allowance = 16 << 10
-	if p.reread += reached - p.pos; p.reread > 2*reached+allowance {
+	p.reread += reached - p.pos
+	if p.reread > 2*reached+allowance {
 		p.quiet = max(p.quiet, reached)
 	}
 }

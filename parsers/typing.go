@@ -58,7 +58,7 @@ func (c *call) openString() {
 }
 
 func (f *Family) mayBeNull(text []byte, whole bool) bool {
-	for _, null := range [...]string{"null", f.null} {
+	for _, null := range [...]string{"null", f.spec.NullWord} {
 		if n := literalSize(text, null); null != "" && (n == len(text) || n == needMore && !whole) {
 			return true
 		}
@@ -84,6 +84,9 @@ func (p *Parser) endValue(last bool) bool {
 	v := &c.value
 	if v.kind == keylessValue {
 		return p.fail("a value has no key")
+	}
+	if !v.closed {
+		c.mended.add(MissingCloser)
 	}
 	switch empty := emptyContainer(v.types); {
 	case v.kind == literalValue && empty != "" && p.family.nested && isBlank(p.between(v.start, v.end)):

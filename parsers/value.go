@@ -56,10 +56,12 @@ func readPadding(p *Parser) bool {
 		return p.starve("a value is still open")
 	}
 	v := &p.call.value
-	if p.pos += t.size; t.size == len("\r\n") {
+	p.pos += t.size
+	if t.size == len("\r\n") {
 		v.newline = "\r\n"
 	}
-	if v.start, v.probed, v.lined = p.pos, p.pos, true; t.size > 0 {
+	v.start, v.probed, v.lined = p.pos, p.pos, true
+	if t.size > 0 {
 		v.last = '\n'
 	}
 	return p.next(readValue)
@@ -73,7 +75,8 @@ func readValue(p *Parser) bool {
 	for {
 		rest := p.rest()
 		n := markers.skip(rest)
-		if p.pos += n; n == len(rest) {
+		p.pos += n
+		if n == len(rest) {
 			break
 		}
 		t := markers.match(rest[n:], roles, p.final())
@@ -117,6 +120,9 @@ func (p *Parser) lastValueByte() byte {
 	return p.in[p.pos-p.base-1]
 }
 
+// mentions are the bytes after which a tag stands in a sentence.
+var mentions = setOf(" `\"'")
+
 // startsArgument reports whether an argument's opener inside a value means that the value lacks its closer.
 // It has to give a key that the call still lacks, and must not stand in a sentence.
 func (p *Parser) startsArgument(key []byte) bool {
@@ -128,7 +134,7 @@ func (p *Parser) startsArgument(key []byte) bool {
 	case !parent.node.HasProperties():
 		return before == '\n'
 	}
-	return parent.node.Declares(key) && before != ' ' && before != '`' && before != '"' && before != '\''
+	return parent.node.Declares(key) && !mentions[before]
 }
 
 // startsCall returns section if the header of a declared tool follows a wrapper inside a value. During a trial
@@ -149,7 +155,8 @@ func (p *Parser) tryValueEnd(t token) bool {
 	if t.role == section {
 		return p.fail("a value is still open")
 	}
-	if v.end, v.closed = p.pos, t.role == valueClose; !v.closed || p.family.padded {
+	v.end, v.closed = p.pos, t.role == valueClose
+	if !v.closed || p.family.spec.Padded {
 		v.end = p.withoutNewline(p.pos, false)
 	}
 	if t.role == argument {

@@ -55,7 +55,7 @@ func NewChat(request Value, t Target) *Chat {
 	kwargs := request.Get("chat_template_kwargs")
 	kwargs.Object()
 	return &Chat{
-		conversation:   conversation{template: templateOf(t), caller: map[string]int{}},
+		conversation:   conversation{template: t.Family.Template(), caller: map[string]int{}},
 		Model:          request.Get("model").Decoded(),
 		Stream:         request.Get("stream").IsTrue(),
 		target:         t,

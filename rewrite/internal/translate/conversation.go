@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/toolmend/toolmend/internal/jsonx"
+	"github.com/toolmend/toolmend/parsers"
 )
 
 // A Part is text or an image.
@@ -46,7 +47,7 @@ type message struct {
 // A conversation puts what a client said into the order that chat templates expect.
 // Its methods keep the parts that they are given.
 type conversation struct {
-	template template
+	template parsers.Template
 	messages []message
 	caller   map[string]int // from a call's id to its message
 	images   []Part         // of tool results: chat has no room for them there, so they open the next user message
@@ -60,7 +61,7 @@ func (c *conversation) System(parts []Part) {
 		return
 	case len(c.messages) == 1 && c.messages[0].role == system:
 		c.messages[0].parts = append(c.messages[0].parts, parts...)
-	case len(c.messages) == 0 || !c.template.leadingSystemOnly:
+	case len(c.messages) == 0 || !c.template.LeadingSystemOnly:
 		c.flushImages()
 		c.messages = append(c.messages, message{role: system, parts: parts})
 	default:
@@ -73,7 +74,7 @@ func (c *conversation) User(parts []Part) {
 	if c.images != nil {
 		parts, c.images = append(c.images, parts...), nil
 	}
-	if last := c.last(user); last != nil && c.template.alternates {
+	if last := c.last(user); last != nil && c.template.Alternates {
 		last.parts = append(last.parts, parts...)
 		return
 	}

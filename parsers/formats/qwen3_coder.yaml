@@ -1,0 +1,52 @@
+# Qwen3-Coder, Qwen3.5 and later, Nemotron 3.
+version: 1
+id: qwen3_coder
+aliases: [qwen3_xml, qwen3_5, nemotron_v3, mimo, step3p5]
+models: [qwen3-coder, qwen3.5, qwen3.6, qwen3.8, nemotron-3]
+priority: 650
+signature: '<function=\w+>'
+arguments: tags
+padded: true
+null_word: None
+markers:
+  section: '<tool_call>'
+  header: '<function = * >'
+  argument: ['<parameter = * >', '< parameter = * >']
+  value_close: ['</ parameter >', '< / parameter >']
+  call_close: '</function >'
+  section_close: '</tool_call>'
+  think_open: '<think>'
+  think_close: '</think>'
+  end_of_turn: ['<|im_end|>', '<|endoftext|>']
+reasoning:
+  switch: [enable_thinking]
+  start: off_by_default
+  by_model:
+    - qwen3-coder: never
+    - qwen3.5-0.8b: off_by_default
+    - qwen3.5-2b: off_by_default
+    - qwen3.: on_by_default
+    - nemotron-3: on_by_default
+  enders: ['<tool_call>']
+template: {leading_system_only: true, switchless: [coder]}
+write:
+  calls: "<tool_call>\n{calls}\n</tool_call>"
+  between: "\n</tool_call>\n<tool_call>\n"
+  call: "<function={name}>\n{arguments}</function>"
+  argument: "<parameter={key}>\n{value}\n</parameter>\n"
+  values: python
+  reasoning: '<think>{text}</think>'
+  end: '<|im_end|>'
+examples:
+  - text: |-
+      <tool_call>
+      <function=tide_table>
+      <parameter=harbour>
+      Oban
+      </parameter>
+      <parameter=days>
+      3
+      </parameter>
+      </function>
+      </tool_call>
+    calls: [{name: tide_table, arguments: {harbour: Oban, days: 3}}]
