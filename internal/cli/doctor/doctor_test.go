@@ -18,7 +18,6 @@ import (
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/servers"
 	"github.com/toolmend/toolmend/internal/standin"
-	"github.com/toolmend/toolmend/parsers"
 )
 
 // obedient is a model that does as the doctor asks.
@@ -173,21 +172,6 @@ func TestAModelThatNeverCalls(t *testing.T) {
 	expect(t, report, "Tool parser unknown", true)
 	expect(t, report, "Whether a tool parser runs", true)
 	expect(t, report, "\n TOOLMEND_MODE", false)
-}
-
-func TestEveryFamilyHasASignature(t *testing.T) {
-	known := map[*parsers.Family]bool{parsers.Lookup("poolside_v1"): true}
-	for _, s := range signatures {
-		known[parsers.Lookup(s.family)] = true
-	}
-	for _, f := range parsers.Families() {
-		if !known[f] {
-			t.Errorf("markup.go has no signature for %s", f.ID())
-		}
-	}
-	if known[nil] {
-		t.Error("a signature names no family")
-	}
 }
 
 func TestSettingsAvoidTheServersPort(t *testing.T) {

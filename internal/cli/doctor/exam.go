@@ -55,7 +55,8 @@ type finding struct {
 // An exam collects what one server's answers show.
 type exam struct {
 	target
-	client *naive.Client
+	client  *naive.Client
+	catalog *parsers.Catalog
 
 	server   *servers.Profile
 	models   int
@@ -149,7 +150,7 @@ func (e *exam) askForReasoning(ctx context.Context) {
 func (e *exam) judgeReasoning(turn naive.Turn) {
 	if turn.Reasoning != "" {
 		e.reasoningParser = finding{on, "reasoning came in a field of its own"}
-	} else if tag := reasoningTag(turn.Text); tag != "" && e.reasoningParser.state == unknown {
+	} else if tag := e.catalog.ReasoningMarker(turn.Text); tag != "" && e.reasoningParser.state == unknown {
 		e.reasoningParser = finding{off, tag + " came in the content"}
 	}
 }
@@ -174,7 +175,7 @@ func (e *exam) askForCall(ctx context.Context) {
 
 // judgeMarkup looks at the content of an answer that should have been a parsed call.
 func (e *exam) judgeMarkup(text string) {
-	if markupFamily(text) == nil {
+	if e.catalog.Recognize(text) == nil {
 		return
 	}
 	e.found(markupInContent)
@@ -209,7 +210,7 @@ func (e *exam) askForMarkup(ctx context.Context) {
 
 // learnFamily lets markup overrule the model's name, unless the named family's parser reads it.
 func (e *exam) learnFamily(text string) {
-	seen := markupFamily(text)
+	seen := e.catalog.Recognize(text)
 	if seen != nil && seen != e.family && (e.family == nil || !readsCall(e.family, text)) {
 		e.family, e.byMarkup = seen, true
 	}
@@ -230,7 +231,7 @@ func (e *exam) askForStreams(ctx context.Context) {
 			continue
 		}
 		called = called || len(turn.Entries) > 0
-		e.found(streamFaults(turn, err == nil)...)
+		e.found(e.streamFaults(turn, err == nil)...)
 	}
 	if !called {
 		e.doubt("Whether streamed calls are sound: no stream held one.")

@@ -39,7 +39,7 @@ func (e *exam) found(faults ...fault) {
 }
 
 // streamFaults judges a streamed answer to a question with tools. Calls that may have been cut are not judged.
-func streamFaults(turn naive.Turn, ended bool) []fault {
+func (e *exam) streamFaults(turn naive.Turn, ended bool) []fault {
 	calls, repeated := mergeByIndex(turn.Entries)
 	var faults []fault
 	if repeated {
@@ -48,7 +48,7 @@ func streamFaults(turn naive.Turn, ended bool) []fault {
 	if !ended || turn.Finish == "length" {
 		return faults
 	}
-	if markupFamily(turn.Text) != nil {
+	if e.catalog.Recognize(turn.Text) != nil {
 		faults = append(faults, markupInContent)
 	}
 	if len(calls) > 0 && turn.Finish == "stop" {
