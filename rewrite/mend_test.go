@@ -268,3 +268,17 @@ func TestACallMayBeAsLargeAsItsLimit(t *testing.T) {
 	r := newRig(t, newPlan(t, "MAX_CALL_BYTES=2KiB"), Chat, request(false)).answer(200, completion(`"tool_calls":[`+first(0, "a", "moor", arguments)+`]`, "tool_calls"))
 	expect(t, "turn", r.result(t).String(), "moor"+arguments+" tool_calls")
 }
+
+func TestTheParsersMendingsAreCounted(t *testing.T) {
+	for raw, want := range map[string]string{
+		`{"name":"functions.moor:0","arguments":{"quay":"A"}}`: "markup_in_content polluted_name",
+		`{"name":"moor","arguments":{"quay":"A"`:               "markup_in_content missing_brace",
+		`{"name":"moor","arguments":{"quay":"\d"}}`:            "bad_escape markup_in_content",
+		`{"name":"moor","arguments":"{\"quay\":\"A\"}"}`:       "double_encoded markup_in_content",
+	} {
+		r := newRig(t, newPlan(t, "MODE=reparse", "PARSER=qwen3"), Chat, request(true)).stream(role, text("<tool_call>"+raw+"</tool_call>"), finish("stop"), done)
+		if expect(t, raw, r.repairs(), want); r.Routine() {
+			t.Errorf("%s would not be logged", raw)
+		}
+	}
+}

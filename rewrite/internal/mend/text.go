@@ -13,7 +13,7 @@ import (
 type flow struct {
 	contentIn, contentOut     int
 	reasoningIn, reasoningOut int
-	madeCall                  bool
+	latest                    *call // the last call that the parser made
 }
 
 // answer follows a structured answer's JSON.
@@ -78,7 +78,7 @@ func (t *Turn) countText() {
 	switch f := &t.flow; {
 	case f.reasoningOut > f.reasoningIn:
 		t.Counts.Once(ReasoningInContent)
-	case !f.madeCall && f.contentOut+f.reasoningOut < f.contentIn+f.reasoningIn:
+	case f.latest == nil && f.contentOut+f.reasoningOut < f.contentIn+f.reasoningIn:
 		t.Counts.Once(LeakedMarker)
 	}
 }
@@ -122,7 +122,7 @@ func (s *sink) CallStart(written parsers.Call) {
 	c := t.newCall()
 	c.ID = written.ID
 	c.resolve(written.Name, t.Tools)
-	t.reading, t.flow.madeCall = c, true
+	t.reading, t.flow.latest = c, c
 	switch {
 	case t.Scope == parsers.ForcedCalls && c.tool == nil:
 		t.fail(ErrNotForced)
@@ -143,6 +143,16 @@ func (s *sink) Arguments(json []byte) {
 		}
 		size, _ := c.size()
 		(*Turn)(s).checkSize(size)
+	}
+}
+
+var mendingKinds = map[parsers.Mending]Kind{
+	parsers.MendedName: PollutedName, parsers.MissingCloser: MissingBrace, parsers.BadEscape: BadEscape, parsers.DoubleEncoded: DoubleEncoded,
+}
+
+func (s *sink) Mended(m parsers.Mending) {
+	if kind, ok := mendingKinds[m]; ok {
+		s.flow.latest.tally.note(kind)
 	}
 }
 
