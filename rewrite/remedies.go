@@ -1,9 +1,7 @@
 package rewrite
 
 import (
-	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/servers"
@@ -32,7 +30,8 @@ type attempt struct {
 type remedy struct {
 	suits   func(*Session) bool // the request and the plan are of the kind that can fail so
 	trigger func(*Failure) bool
-	barred  mend.Output // what must not have gone out
+	says    func(words string) bool // in place of trigger, for a refusal that is known by its words
+	barred  mend.Output             // what must not have gone out
 	lesson  Lesson
 
 	// reason labels the retry, and repair counts it. Sending a refused request again has neither, and is no retry.
@@ -43,8 +42,8 @@ type remedy struct {
 
 // remedies are tried in order.
 var remedies = []*remedy{
-	{suits: (*Session).mayLackParser, trigger: refusal(lacksParser), barred: mend.Anything, lesson: LacksParser},
-	{suits: (*Session).bans, trigger: refusal(namesBan), barred: mend.Reasoning | mend.Text | mend.Calls, lesson: RefusesBan},
+	{suits: (*Session).mayLackParser, says: lacksParser, barred: mend.Anything, lesson: LacksParser},
+	{suits: (*Session).bans, says: namesBan, barred: mend.Reasoning | mend.Text | mend.Calls, lesson: RefusesBan},
 	{
 		suits: func(s *Session) bool { return s.request.callable() }, trigger: failed(LostArguments), barred: mend.Calls,
 		reason: LostArguments, repair: mend.LostArguments,
@@ -78,22 +77,12 @@ func failed(reason Reason) func(*Failure) bool {
 	return func(f *Failure) bool { return f.Reason == reason }
 }
 
-// refusal is the trigger of an upstream that rejects the request in certain words.
-func refusal(says func(message string) bool) func(*Failure) bool {
-	return func(f *Failure) bool {
-		rejected := f.Status() == http.StatusBadRequest || f.Status() == http.StatusUnprocessableEntity
-		return rejected && f.Reason == UpstreamError && says(f.err.Message)
+func (r *remedy) triggeredBy(f *Failure) bool {
+	if r.says != nil {
+		return r.says(f.ownWords())
 	}
+	return r.trigger(f)
 }
-
-func lacksParser(message string) bool { return servers.RefusingTools(message) != nil }
-
-func namesBan(message string) bool {
-	return strings.Contains(strings.ReplaceAll(strings.ToLower(message), " ", "_"), "bad_word")
-}
-
-// RefusesTools reports whether an error is vLLM's refusal of tools for lack of a tool parser.
-func RefusesTools(body []byte) bool { return lacksParser(string(body)) }
 
 func (s *Session) mayLackParser() bool {
 	route := s.plan.Route
@@ -149,7 +138,7 @@ func (s *Session) Lesson() Lesson {
 
 // cure asks for another generation where a remedy allows it, and fails the session elsewhere.
 func (s *Session) cure(dst []byte, f *Failure) []byte {
-	i := slices.IndexFunc(s.remedies, func(r *remedy) bool { return r.trigger(f) })
+	i := slices.IndexFunc(s.remedies, func(r *remedy) bool { return r.triggeredBy(f) })
 	if i < 0 {
 		return s.Fail(dst, f)
 	}

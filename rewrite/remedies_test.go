@@ -224,3 +224,20 @@ func TestOnlyAStreamLosesItsLastCall(t *testing.T) {
 	r := newRig(t, newPlan(t, "SERVER=trtllm"), Chat, request(false)).answer(200, completion(`"tool_calls":[`+first(0, "a", "look", "")+`]`, "tool_calls"))
 	expect(t, "turn", r.result(t).String(), "look{} tool_calls")
 }
+
+func TestEchoedWordsTeachNothing(t *testing.T) {
+	const words = "tool choice requires --enable-auto-tool-choice"
+	echo := `{"error":{"message":"1 validation error: [{'loc': ('body',), 'input': {'bad_words': ['x'], 'content': '` + words + `'}}]"}}`
+	for _, body := range []string{request(true), `{"guided_json":{}}`} {
+		r := newRig(t, newPlan(t, "SERVER=vllm", "PARSER=glm47", "MARKER_BAN=always"), Chat, body).answer(400, echo)
+		if r.State() != Failed || r.Lesson() != NoLesson || RefusesTools([]byte(echo)) {
+			t.Errorf("state %d with lesson %d", r.State(), r.Lesson())
+		}
+	}
+	for _, padding := range []int{0, 64<<10 - 30} {
+		quoting := []byte(`{"role":"` + strings.Repeat("x", padding) + strings.Replace(words, "r", `\u0072`, 1) + `"}`)
+		if !Quotes(quoting, LacksParser) || Quotes(quoting, RefusesBan) || Quotes([]byte(request(true)), LacksParser) {
+			t.Errorf("after %d bytes, the words are not told from others", padding)
+		}
+	}
+}
