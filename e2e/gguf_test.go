@@ -3,13 +3,13 @@
 package e2e
 
 import (
-	endian "encoding/binary"
 	"fmt"
-	"slices"
+
+	"github.com/toolmend/toolmend/e2e/internal/gguf"
 )
 
 // A tinyModel is a one-block llama whose block does nothing, so that each token alone decides the next.
-// Its vocabulary is the 256 bytes, and a token for each piece of its replies.
+// Its vocabulary is the 256 bytes, and a token and a dimension for each cue and each piece of its replies.
 type tinyModel []reply
 
 // A reply is what the model writes after a prompt that ends with the cue. The first reply has no cue, and
@@ -39,30 +39,26 @@ const chatTemplate = `
 const afterResult = toolResult + "</tool_response><|im_end|>\n<|im_start|>assistant\n"
 
 const (
-	modelWidth = 64 // a dimension for each cue and each piece
 	endToken   = 2
 	firstByte  = 3 // the token of byte 0
-
-	// llama.cpp's types of token.
-	unknownToken, controlToken, userToken, byteToken int32 = 2, 3, 4, 6
 )
 
 // weights returns the vocabulary, and for each token a row of the embedding and one of the output matrix.
-func (m tinyModel) weights() (tokens []string, types []int32, embedding, output [][modelWidth]float32) {
-	add := func(text string, kind int32, dimension int) {
+func (m tinyModel) weights() (tokens []string, types []gguf.TokenType, embedding, output []gguf.Row) {
+	add := func(text string, kind gguf.TokenType, dimension int) {
 		tokens, types = append(tokens, text), append(types, kind)
-		embedding, output = append(embedding, [modelWidth]float32{}), append(output, [modelWidth]float32{})
+		embedding, output = append(embedding, gguf.Row{}), append(output, gguf.Row{})
 		embedding[len(embedding)-1][dimension] = 1
 	}
-	add("<unk>", unknownToken, 0)
-	add("<s>", controlToken, 0)
-	add("<|im_end|>", controlToken, 0)
+	add("<unk>", gguf.Unknown, 0)
+	add("<s>", gguf.Control, 0)
+	add("<|im_end|>", gguf.Control, 0)
 	for b := range 256 {
-		add(fmt.Sprintf("<0x%02X>", b), byteToken, 0)
+		add(fmt.Sprintf("<0x%02X>", b), gguf.Byte, 0)
 	}
 	// Where a grammar forbids the next piece, the model writes the shortest JSON that it can, and of two cities Rome.
 	for rank, token := range []int{firstByte + 'R', firstByte + '[', firstByte + '{', firstByte + '"', firstByte + '}', firstByte + ']', endToken} {
-		for d := range modelWidth {
+		for d := range gguf.Width {
 			output[token][d] = 0.2 * float32(rank+1)
 		}
 	}
@@ -70,17 +66,17 @@ func (m tinyModel) weights() (tokens []string, types []int32, embedding, output 
 	for _, r := range m {
 		if r.cue != "" {
 			dimension++
-			add(r.cue, userToken, dimension)
+			add(r.cue, gguf.UserDefined, dimension)
 		}
 		for _, piece := range r.pieces {
 			dimension++
-			add(piece, userToken, dimension)
+			add(piece, gguf.UserDefined, dimension)
 			output[len(output)-1][dimension-1] = 5
 		}
 		output[endToken][dimension] = 5
 		if r.urged != "" {
 			dimension++
-			add(r.urged, userToken, dimension)
+			add(r.urged, gguf.UserDefined, dimension)
 			output[len(output)-1][dimension-1] = 3
 		}
 	}
@@ -89,81 +85,11 @@ func (m tinyModel) weights() (tokens []string, types []int32, embedding, output 
 
 // gguf returns the model's file.
 func (m tinyModel) gguf() []byte {
-	var f ggufFile
+	var f gguf.File
 	tokens, types, embedding, output := m.weights()
-	f.text("general.architecture", "llama")
-	f.number("llama.context_length", 8192)
-	f.number("llama.block_count", 1)
-	f.number("llama.embedding_length", modelWidth)
-	f.number("llama.feed_forward_length", modelWidth)
-	f.number("llama.attention.head_count", 1)
-	f.key("llama.attention.layer_norm_rms_epsilon", ggufFloat, float32(1e-5))
-	f.text("tokenizer.chat_template", chatTemplate)
-	f.text("tokenizer.ggml.model", "llama")
-	f.key("tokenizer.ggml.tokens", ggufArray, ggufString, uint64(len(tokens)), tokens)
-	f.key("tokenizer.ggml.token_type", ggufArray, ggufInt, uint64(len(types)), types)
-	f.number("tokenizer.ggml.eos_token_id", endToken)
-	f.key("tokenizer.ggml.add_bos_token", ggufBool, false)
-	f.key("tokenizer.ggml.add_space_prefix", ggufBool, false)
-
-	f.tensor("token_embd", embedding...)
-	f.tensor("output", output...)
-	for _, name := range []string{"output_norm", "blk.0.attn_norm", "blk.0.ffn_norm"} {
-		f.tensor(name, [modelWidth]float32(slices.Repeat([]float32{1}, modelWidth)))
-	}
-	for _, name := range []string{"attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"} {
-		f.tensor("blk.0."+name, make([][modelWidth]float32, modelWidth)...)
-	}
-	return f.bytes()
-}
-
-// A ggufFile collects the three sections of a GGUF file of version 3.
-type ggufFile struct {
-	keys, tensors         uint64
-	metadata, infos, data []byte
-}
-
-// GGUF's types of value.
-const ggufUint, ggufInt, ggufFloat, ggufBool, ggufString, ggufArray uint32 = 4, 5, 6, 7, 8, 9
-
-func (f *ggufFile) text(name, value string)          { f.key(name, ggufString, value) }
-func (f *ggufFile) number(name string, value uint32) { f.key(name, ggufUint, value) }
-
-func (f *ggufFile) key(name string, typeAndValue ...any) {
-	f.keys++
-	f.metadata = appendGGUF(appendGGUF(f.metadata, name), typeAndValue...)
-}
-
-// tensor adds a matrix of float32. A row's size keeps the data aligned.
-func (f *ggufFile) tensor(name string, rows ...[modelWidth]float32) {
-	const dimensions, float32Tensor uint32 = 2, 0
-	f.tensors++
-	f.infos = appendGGUF(f.infos, name+".weight", dimensions, uint64(modelWidth), uint64(len(rows)), float32Tensor, uint64(len(f.data)))
-	f.data = appendGGUF(f.data, rows)
-}
-
-func (f *ggufFile) bytes() []byte {
-	const version, alignment = 3, 32
-	head := appendGGUF([]byte("GGUF"), uint32(version), f.tensors, f.keys, f.metadata, f.infos)
-	return slices.Concat(head, make([]byte, -len(head)&(alignment-1)), f.data)
-}
-
-// appendGGUF appends strings with their lengths, and values of a fixed size as they are.
-func appendGGUF(dst []byte, values ...any) []byte {
-	for _, value := range values {
-		switch value := value.(type) {
-		case string:
-			dst = appendGGUF(dst, uint64(len(value)), []byte(value))
-		case []string:
-			for _, s := range value {
-				dst = appendGGUF(dst, s)
-			}
-		default:
-			var err error
-			if dst, err = endian.Append(dst, endian.LittleEndian, value); err != nil {
-				panic(err)
-			}
-		}
-	}
-	return dst
+	f.Text("tokenizer.chat_template", chatTemplate)
+	f.Text("tokenizer.ggml.model", "llama")
+	f.Number("tokenizer.ggml.eos_token_id", endToken)
+	f.Flag("tokenizer.ggml.add_space_prefix", false)
+	return f.Llama(tokens, types, embedding, output)
 }

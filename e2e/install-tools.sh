@@ -1,14 +1,16 @@
 #!/usr/bin/env bash
 # Installs the pinned programs that the end-to-end tests and the linter need, and prints their folder.
+# Arguments name the environments to install; by default all.
 # Needs micromamba. The folder is TOOLS_DIR, by default under the user's cache.
 set -euo pipefail
-here=$(cd "$(dirname "$0")" && pwd)
+wanted=$*
 tools=${TOOLS_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/toolmend-tools}
 
 command -v micromamba >/dev/null || { echo "micromamba is needed: https://mamba.readthedocs.io" >&2; exit 1; }
 
 # conda NAME SPEC... creates one environment, again only when its specs have changed.
 conda() {
+  [[ -z $wanted || " $wanted " == *" $1 "* ]] || return 0
   local dir=$tools/$1; shift
   [ "$(cat "$dir/.specs" 2>/dev/null)" = "$*" ] && return
   rm -rf "$dir"

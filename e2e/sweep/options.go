@@ -1,0 +1,93 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+type options struct {
+	root, server    string
+	files           []string // none: the project's own
+	modes, families []string // no family: all
+	only            *regexp.Regexp
+	cuts, jobs      int
+
+	binary, modelName, running string
+	known                      string
+	update, docs, verbose      bool
+}
+
+// parseOptions takes flags before, between and after the other arguments. It exits on a flag that it cannot read.
+func parseOptions(args []string) (*options, error) {
+	o := &options{modes: []string{"repair", "buffer", "reparse"}}
+	f := flag.NewFlagSet("e2e/sweep.sh vllm|sglang|llamacpp [CASES.jsonl...]", flag.ExitOnError)
+	list := func(dst *[]string) func(string) error {
+		return func(value string) error {
+			*dst = strings.Fields(strings.ToLower(strings.ReplaceAll(value, ",", " ")))
+			return nil
+		}
+	}
+	f.StringVar(&o.root, "root", ".", "the checkout's `folder`")
+	f.Func("modes", "the `modes` to play, with commas; auto is always played (default auto,repair,buffer,reparse)", list(&o.modes))
+	f.Func("families", "play only these `families`, with commas", list(&o.families))
+	f.Func("only", "play only the cases whose id matches this `regexp`; a cut's id ends in @cutNN", func(value string) (err error) {
+		o.only, err = regexp.Compile(value)
+		return err
+	})
+	f.IntVar(&o.cuts, "cuts", 20, "the `number` of places at which a call of each family is cut")
+	f.IntVar(&o.jobs, "jobs", 3, "the `number` of families played at once")
+	f.StringVar(&o.binary, "bin", "", "this `toolmend`, instead of one built from the checkout")
+	f.StringVar(&o.modelName, "model-name", "", "serve every family under this `name`, such as prod-llm")
+	f.StringVar(&o.running, "running", "", "use the running vLLM or SGLang whose serve.sh printed this `file`")
+	f.StringVar(&o.known, "known", "", "succeed if exactly the cases listed in this `file` fail")
+	f.BoolVar(&o.update, "update", false, "rewrite the file of --known")
+	f.BoolVar(&o.docs, "docs", false, "rewrite this server's tables in docs/faults.md and README.md")
+	f.BoolVar(&o.verbose, "v", false, "show what was wanted and got for each failed case, and with --only for each case")
+
+	var words []string
+	for {
+		_ = f.Parse(args) // it exits instead
+		if f.NArg() == 0 {
+			break
+		}
+		words, args = append(words, f.Arg(0)), f.Args()[1:]
+	}
+	if len(words) > 0 {
+		o.server, o.files = strings.ToLower(words[0]), words[1:]
+	}
+	o.modes = slices.DeleteFunc(o.modes, func(mode string) bool { return mode == defaultMode })
+	return o, o.check()
+}
+
+func (o *options) check() error {
+	switch {
+	case servers[o.server].title == "":
+		return fmt.Errorf("the server must be vllm, sglang or llamacpp, not %q; --help lists the flags", o.server)
+	case o.cuts < 0 || o.jobs < 1:
+		return errors.New("--cuts must be at least 0, and --jobs at least 1")
+	case o.update && o.known == "":
+		return errors.New("--update needs --known")
+	case o.partial() && (o.update || o.docs):
+		return errors.New("--update and --docs need a whole sweep, without --only and --families")
+	case o.running != "" && (o.modelName != "" || o.server == "llamacpp"):
+		return errors.New("--running is for vllm and sglang, and leaves the model's name to serve.sh")
+	case o.known != "" && !o.update:
+		_, err := os.Stat(o.known)
+		return err
+	}
+	return nil
+}
+
+func (o *options) partial() bool { return o.only != nil || len(o.families) > 0 }
+
+func (o *options) paths() []string { return append([]string{alone, defaultMode}, o.modes...) }
+
+func (o *options) selects(c textCase) bool {
+	inFamily := len(o.families) == 0 || slices.Contains(o.families, c.Family)
+	return inFamily && (o.only == nil || o.only.MatchString(c.ID))
+}
