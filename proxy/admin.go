@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/valyala/fasthttp"
@@ -12,13 +13,16 @@ import (
 	"github.com/valyala/fasthttp/pprofhandler"
 
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/proxy/internal/http1"
+	"github.com/toolmend/toolmend/proxy/internal/report"
+	"github.com/toolmend/toolmend/proxy/internal/upstream"
 )
 
 func (p *Proxy) adminHandler() fasthttp.RequestHandler {
 	// Compression would cost more memory than all the rest of an idle process.
-	metrics := fasthttpadaptor.NewFastHTTPHandler(promhttp.HandlerFor(p.metrics.registry, promhttp.HandlerOpts{DisableCompression: true}))
+	metrics := fasthttpadaptor.NewFastHTTPHandler(promhttp.HandlerFor(p.reporter.Registry, promhttp.HandlerOpts{DisableCompression: true}))
 	return func(ctx *fasthttp.RequestCtx) {
-		defer logPanic(p.log)
+		defer http1.LogPanic(p.log)
 		switch path := string(ctx.Path()); {
 		case path == "/healthz":
 			ctx.SetBodyString("ok\n")
@@ -31,7 +35,7 @@ func (p *Proxy) adminHandler() fasthttp.RequestHandler {
 		case path == "/metrics":
 			metrics(ctx)
 		case path == "/routes":
-			ctx.SetContentType(jsonType)
+			ctx.SetContentType(http1.JSONType)
 			encoder := json.NewEncoder(ctx)
 			encoder.SetIndent("", "  ")
 			_ = encoder.Encode(p.describeRoutes()) // plain data into memory
@@ -52,15 +56,11 @@ func (p *Proxy) ready() error {
 	if p.cfg.ReadyPath == "" {
 		return nil
 	}
-	u := p.routes.Load().fallback().upstream
-	u.checkPool()
-	request, response := u.newGet(p.cfg.ReadyPath), fasthttp.AcquireResponse()
-	defer fasthttp.ReleaseRequest(request)
-	defer fasthttp.ReleaseResponse(response)
-	if err := u.pool.DoTimeout(request, response, probeTimeout); err != nil {
+	status, _, err := p.routes.Load().fallback().upstream.Ask(fasthttp.MethodGet, p.cfg.ReadyPath, nil, nil, time.Now().Add(upstream.AskTimeout))
+	if err != nil {
 		return fmt.Errorf("asking the upstream: %w", err)
 	}
-	if status := response.StatusCode(); status >= fasthttp.StatusBadRequest {
+	if status >= fasthttp.StatusBadRequest {
 		return fmt.Errorf("the upstream answers %s with %d", p.cfg.ReadyPath, status)
 	}
 	return nil
@@ -93,12 +93,10 @@ func (p *Proxy) describeRoutes() (views []routeView) {
 	for _, settings := range table.cfg.Routes {
 		r := table.routes[settings]
 		view := routeView{r.Name, r.Path, r.Model, r.Upstream.String(), r.Mode, r.Parser, r.Server, []modelView{}}
-		if listed := r.upstream.knowledge("").listing; listed != nil {
-			for _, m := range listed.Models {
-				plan, why := r.plan(p.cfg, r.upstream.knowledge(m.ID), m.ID)
-				view.Server = plan.Server
-				view.Models = append(view.Models, modelView{m.ID, familyID(plan.Family), plan.Mode, why, plan.Ban})
-			}
+		for id, facts := range r.upstream.Models() {
+			plan, why := r.plan(p.cfg, facts)
+			view.Server = plan.Server
+			view.Models = append(view.Models, modelView{id, report.FamilyID(plan.Family), plan.Mode, why, plan.Ban})
 		}
 		views = append(views, view)
 	}

@@ -96,7 +96,7 @@ func TestHoldIsTheProxysTimeAndNotTheModels(t *testing.T) {
 func TestOperationsPageListsEveryMetricAndReason(t *testing.T) {
 	page, err := os.ReadFile("../docs/operations.md")
 	must(t, err)
-	families, err := start(t, die).proxy.metrics.registry.Gather()
+	families, err := start(t, die).proxy.reporter.Registry.Gather()
 	must(t, err)
 	exists := map[string]bool{"toolmend_capture": true} // the key of a capture's version
 	for _, family := range families {

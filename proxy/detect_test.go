@@ -12,8 +12,12 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/servers"
+	"github.com/toolmend/toolmend/proxy/internal/report"
+	"github.com/toolmend/toolmend/proxy/internal/upstream"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -49,7 +53,7 @@ func TestProbeUsesTheClientsCredentialsAndOnlySuccessIsRemembered(t *testing.T) 
 		r.post(rewrite.Chat, chatStream, "Authorization: Bearer loading").want(t, 200, text(markup))
 		r.post(rewrite.Chat, chatStream, "Authorization: Bearer portal").want(t, 200, text(markup))
 		r.post(rewrite.Chat, chatStream, credential).wantCall(t)
-		r.post(rewrite.Chat, chatStream).wantCall(t)
+		r.post(rewrite.Chat, chatStream, credential).wantCall(t)
 		equal(t, "probes", probes.Load(), 4)
 		contains(t, r.line("server detected"), `"server":"vllm"`)
 	}
@@ -119,30 +123,10 @@ func TestFailedProbeAfterACutFallsBackOnTheLastListing(t *testing.T) {
 	equal(t, "probes", probes.Load(), 3)
 }
 
-func TestOldListingIsRenewedOffTheRequestsPath(t *testing.T) {
-	var replaced atomic.Bool
-	g := newGate()
-	r := start(t, probed(server("vllm", qwen, say(markup)), new(atomic.Int32), func(w http.ResponseWriter, q *http.Request) bool {
-		if replaced.Load() {
-			inTurn(g.wait, server("sglang", qwen).handle)(w, q)
-		}
-		return replaced.Load()
-	}))
-	r.post(rewrite.Chat, chatStream).wantCall(t)
-	replaced.Store(true)
-	u := r.proxy.routes.Load().fallback().upstream
-	u.mu.Lock()
-	u.probed = u.probed.Add(-2 * listingAge)
-	u.mu.Unlock()
-	r.post(rewrite.Chat, chatStream).wantCall(t)
-	g.open()
-	eventually(t, "the new listing", func() bool { return u.knowledge("").listing.Server("").Kind == config.ServerSGLang })
-}
-
 func TestFamilyGoesByBaseModelThenRootThenName(t *testing.T) {
 	const many = `{"data":[{"id":"base","root":"` + deepSeek + `"},{"id":"qwen3-alias","root":"zai-org/GLM-4.5"},
 		{"id":"qwen3-lora","root":"/adapters/kimi-k2","parent":"base"},{"id":"qwen3-8b","root":"/models/x"}]}`
-	auto := load(t, "unix:///unused").Routes[0]
+	u := upstream.New(config.Upstream{}, load(t, "unix:///unused"), zap.NewNop())
 	for _, c := range []struct{ listing, model, family string }{
 		{many, "base", "deepseek_v31"},
 		{many, "qwen3-alias", "glm45"},
@@ -154,8 +138,7 @@ func TestFamilyGoesByBaseModelThenRootThenName(t *testing.T) {
 		{`{"data":[]}`, "qwen3", "qwen3"},
 		{`{"data":`, "qwen3", "qwen3"},
 	} {
-		plan, _ := (&route{Route: auto}).plan(nil, knowledge{listing: servers.Read([]byte(c.listing))}, c.model)
-		equal(t, c.model, familyID(plan.Family), c.family)
+		equal(t, c.model, report.FamilyID(u.Facts(servers.Read([]byte(c.listing)), c.model).Family), c.family)
 	}
 }
 
@@ -208,23 +191,70 @@ func TestChatIsMendedWithoutV1(t *testing.T) {
 	r.post("/chat/completions", chatStream).wantCall(t)
 }
 
-func TestLessonsGoWithAChangedListing(t *testing.T) {
-	u := newUpstream(config.Upstream{}, load(t, "unix:///unused"), zap.NewNop())
-	note := func(root string) { u.note(servers.Read([]byte(`{"data":[{"id":"m","root":"` + root + `"}]}`))) }
-	note(qwen)
-	u.learn(rewrite.LacksParser, "m")
-	note(qwen)
-	equal(t, "after the same listing", u.knowledge("m").lacksParser, true)
-	note(deepSeek)
-	equal(t, "after another", u.knowledge("m").lacksParser, false)
+func forModel(request, model string) string { return strings.Replace(request, `"m"`, quote(model), 1) }
+
+// gateway lists models, each given as its id, root and owner, and leaves all else to the handler.
+func gateway(handler http.HandlerFunc, models ...[3]string) http.HandlerFunc {
+	var entries []string
+	for _, m := range models {
+		entries = append(entries, fmt.Sprintf(`{"id":%q,"root":%q,"owned_by":%q}`, m[0], m[1], m[2]))
+	}
+	return func(w http.ResponseWriter, q *http.Request) {
+		if q.URL.Path == "/v1/models" {
+			fmt.Fprintf(w, `{"data":[%s]}`, strings.Join(entries, ","))
+		} else {
+			handler(w, q)
+		}
+	}
 }
 
-func TestLessonsAreBounded(t *testing.T) {
-	u := newUpstream(config.Upstream{}, load(t, "unix:///unused"), zap.NewNop())
-	u.learn(rewrite.NeedsBan, strings.Repeat("m", 1<<20))
-	equal(t, "models after a huge name", len(u.bans), 0)
-	for i := range 2 * maxBans {
-		u.learn(rewrite.NeedsBan, fmt.Sprint(i))
+func (r *rig) modes() string {
+	return gjson.Get(r.askAdmin("/routes").body, "0.models.#.mode|@ugly").Raw
+}
+
+func TestRefusalOfToolsIsLearnedForOneModel(t *testing.T) {
+	s := server("", "", refuseTools, say(markup), wholeCall)
+	r := start(t, gateway(s.handle, [3]string{"bare", qwen, "vllm"}, [3]string{"parsed", qwen, "vllm"}, [3]string{"unknown", "acme/7b", "vllm"}))
+	for _, model := range []string{"bare", "parsed", "unknown"} {
+		r.post(rewrite.Chat, forModel(chatStream, model)).wantCall(t)
 	}
-	equal(t, "models", len(u.bans), maxBans)
+	equal(t, "tool_choice", column(s.got(t, 4), "tool_choice"), "- null - -")
+	equal(t, "modes", r.modes(), `["reparse","repair","repair"]`)
+}
+
+func TestRefusalOfTheBanIsLearnedForOneModel(t *testing.T) {
+	s := server("vllm", qwen, refuseBan, sayJSON)
+	r := start(t, s.handle, "MARKER_BAN=always")
+	for _, model := range []string{"m", "other", "m"} {
+		r.post(rewrite.Chat, forModel(chatJSON, model)).want(t, 200)
+	}
+	equal(t, "bans", column(s.got(t, 4), "bad_words.#"), "1 - 1 -")
+}
+
+func TestEachModelOfAGatewayGoesByItsOwnServer(t *testing.T) {
+	s := server("", "", wholeCall)
+	r := start(t, gateway(s.handle, [3]string{"a", deepSeek, "vllm"}, [3]string{"b", deepSeek, "tensorrt_llm"}))
+	r.post(rewrite.Chat, forModel(chatStream, "a")).wantCall(t)
+	r.post(rewrite.Chat, forModel(chatStream, "b")).wantCall(t)
+	equal(t, "stream", column(s.got(t, 2), "stream"), "true false")
+	equal(t, "modes", r.modes(), `["repair","buffer"]`)
+}
+
+func TestEachKeyGoesByItsOwnListing(t *testing.T) {
+	const glmCall = "<tool_call>tide\n<arg_key>port</arg_key>\n<arg_value>Oban</arg_value>\n</tool_call>"
+	for _, header := range []string{"Authorization", "X-Api-Key", "Api-Key", "Cookie", "X-Auth-Token"} {
+		byKey := map[string]*script{"a": server("vllm", qwen, say(markup)), "b": server("vllm", "zai-org/GLM-4.5", say(glmCall))}
+		r := start(t, func(w http.ResponseWriter, q *http.Request) { byKey[q.Header.Get(header)].handle(w, q) })
+		for _, key := range []string{"a", "b", "a"} {
+			r.post(rewrite.Chat, chatStream, header+": "+key).wantCall(t)
+		}
+		equal(t, "listings", len(r.lines("server detected")), 2)
+	}
+}
+
+func TestUnreadableMessagesAreRefusedWhereTheyWouldBeTranslated(t *testing.T) {
+	r := start(t, server("tensorrt_llm", deepSeek, wholeCall).handle)
+	r.post(rewrite.Messages, `{"model":`).want(t, 200)
+	r.post(rewrite.Chat, chatStream).wantCall(t)
+	r.post(rewrite.Messages, `{"model":`).want(t, 400, "cannot be read")
 }

@@ -1,234 +1,168 @@
 package proxy
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/toolmend/toolmend/config"
-	"github.com/toolmend/toolmend/internal/capture"
-	"github.com/toolmend/toolmend/internal/servers"
 	"github.com/toolmend/toolmend/proxy/internal/budget"
 	"github.com/toolmend/toolmend/proxy/internal/http1"
+	"github.com/toolmend/toolmend/proxy/internal/report"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
-// An exchange is one client request, from its head to the last byte of its answer. It runs on the connection's
-// goroutine: first in fasthttp's handler, until the status is known, and then as the response's body.
+// A handler decides what becomes of the upstream's answer. It may put another in its place.
+type handler interface {
+	// head takes the answer's head, which the client's response has too unless it is committed.
+	head(h *fasthttp.ResponseHeader)
+	// body takes the next bytes of the answer's body, and does not keep them.
+	body(p []byte, now time.Time)
+	// more is called when the output of a read has been flushed. False stops the reading, and tick follows.
+	more(now time.Time) bool
+	// due returns when tick is to be called if nothing arrives, which is no later than latest.
+	due(latest time.Time) time.Time
+	tick(now time.Time)
+	// end takes the end of a trip that was answered: its body is complete, or else cut for the given cause.
+	end(cut *rewrite.Failure)
+	// fail ends the exchange with a failure, unless the client's answer is complete already.
+	fail(f *rewrite.Failure)
+	// describe adds what the handler knows to the outcome.
+	describe(o *report.Outcome)
+}
+
+// An exchange is one client request, from its head to the last byte of its answer: the sockets, their deadlines and
+// cancellation. It runs on the connection's goroutine: first in fasthttp's handler, until the status is known, and
+// then as the response's body.
 type exchange struct {
 	proxy  *Proxy
 	ctx    *fasthttp.RequestCtx
-	client *http1.ClientConn
-	api    rewrite.API
+	client *http1.Client
 	route  *route
-	began  time.Time
+	api    rewrite.API
 
-	body    budget.Body
-	keeping bool // the body is set aside for a retry
-	request *rewrite.Request
-	plan    rewrite.Plan
-	session *rewrite.Session // nil if the request passes through
-	call    *call
-	lessons []rewrite.Lesson // from this request's own generations
+	body    budget.Body // the request's, from when it is read until it can be needed no more
+	held    int         // what the budget has been charged for the answer
+	handler handler
+	reply   http1.Reply
+	outcome report.Outcome
 
-	answer
-	response
-	outcome
-	record *capture.Record // nil if capture is off
+	trip      *http1.Trip   // nil between trips
+	lastHeard time.Time     // from the upstream, or when the trip began
+	idle      time.Duration // the longest silence that the upstream is allowed, or 0 for any
 
-	watcher   chan struct{} // closed when the goroutine of watchClient has ended
+	done   bool // all output has been made
+	closed bool // all has been released and reported
+
+	watcher   chan struct{} // closed when the goroutine of watch has ended
 	cancelled atomic.Pointer[rewrite.Failure]
-	mu        sync.Mutex // guards call against cancel
+	mu        sync.Mutex // guards changes of trip against cancel
 }
 
 func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
-	x := &exchange{proxy: p, ctx: ctx, client: ctx.Conn().(*http1.ClientConn), began: time.Now(), body: budget.Body{Budget: p.budget}}
-	x.guarded(func() {
-		x.begin()
-		for !x.done && !x.committed {
-			x.step()
-		}
-	})
+	client, now := ctx.Conn().(*http1.Client), time.Now()
+	x := &exchange{proxy: p, ctx: ctx, client: client, body: budget.Body{Budget: p.budget}, reply: http1.NewReply(ctx, client, now)}
+	x.handler, x.outcome.Began = relay{x}, now
+	x.begin()
 	x.respond()
 }
 
-// begin routes the request and sends it upstream.
+// begin runs the exchange until its status is known.
 func (x *exchange) begin() {
-	h, path, table := &x.ctx.Request.Header, string(x.ctx.Path()), x.proxy.routes.Load()
-	source := x.client.BeginRequest(h)
-	if h.IsPost() {
-		x.api = rewrite.APIOf(path)
+	defer x.failOnPanic()
+	intake(x)
+	for !x.done && !x.reply.Committed {
+		x.step()
 	}
-	x.setRoute(table.match(path, ""))
+}
+
+// respond hands the reply to fasthttp: whole if it is, and otherwise with the rest of the exchange as its body.
+func (x *exchange) respond() {
+	response := &x.ctx.Response
+	if x.client.Unread() || x.cancelled.Load() != nil || x.proxy.draining.Load() {
+		response.SetConnectionClose()
+	}
+	if f := x.outcome.Failure; f != nil && !x.reply.Committed {
+		x.reply.Discard()
+		x.reply.Put(x.api.AppendFailure(x.reply.Buffer(), f))
+		describeFailure(&response.Header, f)
+		x.reply.Aborted = false
+	}
 	switch {
-	case !x.proxy.admit(x):
-		x.fail(rewrite.Failf(rewrite.Overloaded, "%d requests are open (TOOLMEND_MAX_REQUESTS)", x.proxy.cfg.MaxRequests))
-	case !x.readsBody(table):
-		x.passThrough(source)
+	case x.trip != nil && x.trip.Switched:
+		x.reply.Upgrade(x.tunnel, x.close)
+	case x.done && !x.reply.IsStream && !x.reply.Aborted:
+		x.outcome.Record.AddAnswer(x.reply.Pending())
+		x.reply.Whole()
+		x.close()
 	default:
-		failure := x.readBody(source)
-		if failure == nil {
-			x.request, failure = rewrite.ReadRequest(x.api, x.body.Bytes)
-		}
-		switch {
-		case failure == nil:
-			x.setRoute(table.match(path, x.request.Model))
-			x.serve()
-		case x.interferes() || source.Err != nil:
-			x.fail(failure)
-		default:
-			x.passThrough(source)
-		}
+		x.reply.Stream(x.run, x.close)
 	}
 }
 
-// readsBody reports whether the request is to be read before it is sent on.
-func (x *exchange) readsBody(table *routeTable) bool {
-	h := &x.ctx.Request.Header
-	if !h.IsPost() || compressed(h.ContentEncoding()) {
-		return false
-	}
-	return x.route.mayServe(x.api) || table.needsModel(x.api, x.route) && (x.api != "" || bytes.Contains(h.ContentType(), []byte("json")))
-}
-
-// interferes reports whether the route may change the request, and so refuses one that it cannot read.
-func (x *exchange) interferes() bool {
-	if x.route.Mode == config.ModeAuto && x.api != rewrite.Chat {
-		plan, _ := x.route.plan(x.proxy.cfg, x.route.upstream.knowledge(""), "")
-		return x.api.Served(plan.Mode, x.route.Translate)
-	}
-	return x.route.mayServe(x.api) && x.route.Mode != config.ModeObserve
-}
-
-// readBody reads the body within the limit and the budget. On failure, x.body holds what has been read.
-func (x *exchange) readBody(source *http1.BodyReader) *rewrite.Failure {
-	length, limit := source.Length, int(x.proxy.cfg.MaxRequestBytes)
-	for b := &x.body; ; {
-		if size := max(length, len(b.Bytes)); size > limit {
-			return rewrite.Failf(rewrite.TooLarge, "the request is larger than %d bytes (TOOLMEND_MAX_REQUEST_BYTES)", limit)
-		}
-		if source.Framing.Done() {
-			return nil
-		}
-		if len(b.Bytes) == cap(b.Bytes) && !b.Grow(max(length, min(2*len(b.Bytes), limit+1))) {
-			return rewrite.Failf(rewrite.Overloaded, "no memory is left for the request (TOOLMEND_MEMORY_BUDGET)")
-		}
-		n, err := source.Read(b.Bytes[len(b.Bytes):cap(b.Bytes)])
-		if b.Bytes = b.Bytes[:len(b.Bytes)+n]; err != nil && !source.Framing.Done() {
-			return cmp.Or(x.cancelled.Load(), uploadFailure(err))
-		}
+func describeFailure(h *fasthttp.ResponseHeader, f *rewrite.Failure) {
+	h.SetStatusCode(f.Status())
+	http1.DescribeBody(h, http1.JSONType)
+	if f.Reason == rewrite.Overloaded {
+		h.Set(fasthttp.HeaderRetryAfter, "1")
 	}
 }
 
-// serve plans a request that has been read, and sends it upstream: through a session, or else as it is.
-func (x *exchange) serve() {
-	x.watchClient(nil)
-	if x.route.mayServe(x.api) && !x.request.Prefill() {
-		x.replan()
-		if x.api.Served(x.plan.Mode, x.route.Translate) {
-			x.startSession()
-			return
-		}
-		x.mayBeRefused = x.plan.Mode == config.ModeRepair && x.plan.Server == config.ServerVLLM && x.plan.Family != nil
-	}
-	x.sendBody(requestTarget(x.ctx), [][]byte{x.body.Bytes}, 0)
-}
-
-// replan makes the plan for the next generation. Another request can make the upstream forget at any moment, so
-// what this one has found out counts besides: without that, a refused request could be sent again for ever.
-func (x *exchange) replan() {
-	var detected *servers.Listing
-	if x.route.needsListing() {
-		detected = x.route.upstream.detect(&x.ctx.Request.Header)
-	}
-	known := x.route.upstream.knowledge(x.request.Model)
-	known.listing = cmp.Or(known.listing, detected)
-	for _, lesson := range x.lessons {
-		known.learn(lesson)
-	}
-	var why string
-	if x.plan, why = x.route.plan(x.proxy.cfg, known, x.request.Model); why != "" {
-		x.proxy.logChoice(&x.plan, why)
+// run is the rest of the exchange, once the head has gone out.
+func (x *exchange) run() {
+	defer x.failOnPanic()
+	for x.flush(time.Now()); !x.done; x.flush(time.Now()) {
+		x.step()
 	}
 }
 
-func (x *exchange) learn(lesson rewrite.Lesson) {
-	x.lessons = append(x.lessons, lesson)
-	x.route.upstream.learn(lesson, x.request.Model)
+// tunnel is run for a WebSocket.
+func (x *exchange) tunnel() {
+	defer x.failOnPanic()
+	x.stopWatching()
+	x.flush(time.Now())
+	x.trip.Tunnel(x.client, func() bool { return x.cancelled.Load() != nil })
+	x.finish(x.cancelled.Load())
 }
 
-func (x *exchange) startSession() {
-	x.mayBeRefused = false
-	x.record = x.proxy.captures.Begin(x.api, x.body.Bytes)
-	session, body, failure := rewrite.NewSession(x.request, x.body.Bytes, x.plan)
-	if failure != nil {
-		x.fail(failure)
-		return
-	}
-	if x.session = session; &body[0] != &x.body.Bytes[0] {
-		x.body.Replace(body)
-	}
-	x.sendShaped()
-}
-
-func (x *exchange) sendShaped() {
-	path, pieces := x.session.Shape(x.body.Bytes)
-	switch {
-	case x.observing():
-		x.sendBody(requestTarget(x.ctx), pieces, 0)
-	case x.api == rewrite.Chat:
-		x.sendBody(requestTarget(x.ctx), pieces, rewritten)
-	default:
-		x.sendBody([]byte(path), pieces, rewritten|translated)
+// failOnPanic is deferred, so that a panic fails this request alone.
+func (x *exchange) failOnPanic() {
+	if r := recover(); r != nil {
+		x.outcome.Cause, x.outcome.Stack = fmt.Errorf("%v", r), debug.Stack()
+		x.handler = relay{x} // the state of any other cannot be trusted
+		x.fail(rewrite.Failf(rewrite.Panic, "internal error"))
 	}
 }
 
-func (x *exchange) observing() bool { return x.plan.Mode == config.ModeObserve }
-
-// sendBody sends a body that is at hand, and keeps it only if it may be needed again.
-func (x *exchange) sendBody(target []byte, pieces [][]byte, t treatment) {
-	length := 0
-	for _, piece := range pieces {
-		length += len(piece)
-	}
-	x.send(target, length, t, pieces)
-	if x.keeping = x.needsBody(); x.keeping {
-		x.body.Keep()
-	} else {
-		x.body.Free()
-	}
-}
-
-func (x *exchange) needsBody() bool {
-	return !x.done && (x.mayBeRefused || x.session != nil && x.session.NeedsBody())
-}
-
-// send begins a call with the request's head, and its body if that is at hand.
-func (x *exchange) send(target []byte, length int, t treatment, body [][]byte) {
-	conn, err := x.route.upstream.borrow()
+// send begins a trip with the request's head, and its body if that is at hand.
+func (x *exchange) send(request http1.Request, body [][]byte) {
+	trip, err := x.route.upstream.Begin()
 	if err != nil {
-		x.cause = err
+		x.outcome.Cause = err
 		x.fail(rewrite.Failf(rewrite.UpstreamUnreachable, "the upstream cannot be reached: %v", innermost(err)))
 		return
 	}
 	x.mu.Lock()
-	x.call = &call{conn: conn}
+	x.trip = trip
 	x.mu.Unlock()
 	x.lastHeard = time.Now()
-	if idle := x.idleTimeout(); idle > 0 {
-		x.call.setDeadline(x.lastHeard.Add(idle))
+	if x.idle > 0 {
+		trip.SetDeadline(x.lastHeard.Add(x.idle))
 	}
 	if f := x.cancelled.Load(); f != nil {
 		x.fail(f)
 		return
 	}
-	// After a failed write the answer may still be there: an upstream that refuses a request early closes on the rest.
-	x.call.reusable = x.call.write(x.route.upstream.appendRequestHead(make([]byte, 0, 512), &x.ctx.Request.Header, target, length, t), body) == nil
+	request.Header = &x.ctx.Request.Header
+	for _, piece := range body {
+		request.Length += len(piece)
+	}
+	trip.Send(&request, &x.route.Upstream, body)
 }
 
 // innermost strips an error of its context, which for a network error is addresses that are not the client's business.
@@ -239,6 +173,136 @@ func innermost(err error) error {
 	return err
 }
 
+// recheck is the longest wait on the upstream's socket: a reset that comes together with data shows only in a new read.
+const recheck = 2 * time.Second
+
+// step reads from the upstream until the trip ends, the status is known or something is due.
+func (x *exchange) step() {
+	t := x.trip
+	t.SetReadDeadline(x.handler.due(earlier(time.Now().Add(recheck), x.lastHeard, x.idle)))
+	var err error
+	if x.cancelled.Load() == nil {
+		err = t.Pump(x.receive)
+	}
+	switch now := time.Now(); {
+	case t.Switched:
+		x.done = true
+	case t.Complete(): // a client that has all the bytes may leave
+		x.ended(nil)
+	case x.cancelled.Load() != nil:
+		x.fail(x.cancelled.Load())
+	case t.Err != nil:
+		x.ended(rewrite.Failf(rewrite.UpstreamError, "the upstream's answer cannot be read: %v", t.Err))
+	case err != nil && !http1.IsTimeout(err):
+		x.outcome.Cause = err
+		x.route.upstream.Forget()
+		x.ended(rewrite.Failf(rewrite.UpstreamCut, "the upstream closed the connection before its answer was complete"))
+	case err != nil && x.idle > 0 && now.Sub(x.lastHeard) >= x.idle:
+		x.ended(rewrite.Failf(rewrite.UpstreamIdle, "the upstream has been silent for %v (TOOLMEND_IDLE_TIMEOUT)", x.idle))
+	default:
+		x.handler.tick(now)
+	}
+}
+
+// earlier returns due or the end of the interval that began at since, whichever comes first. 0 is no interval.
+func earlier(due, since time.Time, interval time.Duration) time.Time {
+	if end := since.Add(interval); interval > 0 && end.Before(due) {
+		return end
+	}
+	return due
+}
+
+// receive takes what one read of the upstream's socket gave, and reports whether to go on reading.
+// The client gets all that comes of it in one write.
+func (x *exchange) receive(p []byte) bool {
+	t, now := x.trip, time.Now()
+	x.lastHeard = now
+	if !t.Answered {
+		p = x.receiveHead(p)
+	}
+	if t.Switched {
+		x.reply.Append(p)
+		return false
+	}
+	for len(p) > 0 {
+		var data []byte
+		data, p = t.Next(p)
+		if len(data) > 0 {
+			x.outcome.Record.AddUpstream(data)
+			x.handler.body(data, now)
+		}
+	}
+	x.flush(now)
+	headWaits := x.reply.Committed && !x.reply.Writing
+	over := t.Complete() || t.Err != nil || x.cancelled.Load() != nil
+	return x.handler.more(now) && !headWaits && !over
+}
+
+func (x *exchange) receiveHead(p []byte) (rest []byte) {
+	answer := fasthttp.AcquireResponse()
+	defer fasthttp.ReleaseResponse(answer)
+	rest = x.trip.ReadHead(p, &answer.Header, int(x.proxy.cfg.MaxHeaderBytes))
+	if !x.trip.Answered {
+		return nil
+	}
+	if !x.reply.Committed {
+		http1.CopyHead(&x.ctx.Response.Header, &answer.Header, &x.route.Upstream)
+	}
+	x.handler.head(&answer.Header)
+	return rest
+}
+
+// commit fixes the head that the response has now.
+func (x *exchange) commit(length int, stream bool) {
+	x.reply.Commit(length, stream)
+	if stream {
+		x.route.report.Streams.Inc()
+	}
+}
+
+// flush writes the output to the client, once its head has gone out.
+func (x *exchange) flush(now time.Time) {
+	if x.reply.Writing {
+		x.outcome.Record.AddAnswer(x.reply.Pending())
+	}
+	if err := x.reply.Flush(now); http1.IsTimeout(err) {
+		x.cancel(rewrite.Failf(rewrite.ClientStalled, "the client stopped reading (TOOLMEND_CLIENT_TIMEOUT)"))
+	} else if err != nil {
+		x.cancel(clientLeft())
+	}
+}
+
+func clientLeft() *rewrite.Failure { return rewrite.Failf(rewrite.ClientLeft, "the client left") }
+
+// ended ends the trip, whose answer is complete or of no more use, or else cut for the given cause.
+func (x *exchange) ended(cut *rewrite.Failure) {
+	if !x.trip.Answered {
+		x.fail(cut)
+		return
+	}
+	x.endTrip()
+	x.outcome.Record.EndGeneration(cut)
+	x.handler.end(cut)
+}
+
+func (x *exchange) fail(f *rewrite.Failure) {
+	x.endTrip()
+	x.handler.fail(f)
+}
+
+// finish is for the handler: no more output follows.
+func (x *exchange) finish(f *rewrite.Failure) { x.done, x.outcome.Failure = true, f }
+
+func (x *exchange) endTrip() {
+	x.mu.Lock()
+	t := x.trip
+	x.trip = nil
+	x.mu.Unlock()
+	if t != nil {
+		t.End(x.client)
+	}
+}
+
 // cancel makes the exchange fail at once, and so closes its connection to the upstream, which frees a GPU.
 // It is the one method that other goroutines may call.
 func (x *exchange) cancel(f *rewrite.Failure) {
@@ -246,24 +310,55 @@ func (x *exchange) cancel(f *rewrite.Failure) {
 	x.client.Interrupt()
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.call != nil {
-		x.call.setDeadline(http1.LongAgo)
+	if x.trip != nil {
+		x.trip.Interrupt()
 	}
 }
 
-// endCall returns the connection to the pool if the answer has been read to its end, and closes it otherwise.
-func (x *exchange) endCall() {
-	x.mu.Lock()
-	c := x.call
-	x.call = nil
-	x.mu.Unlock()
-	if c == nil {
+// watch starts the goroutine that reads from the client while the exchange reads from the upstream.
+// It runs upload, if there is one, and then cancels the exchange if the client leaves.
+func (x *exchange) watch(upload func() (whole bool)) {
+	x.watcher = make(chan struct{})
+	go func() {
+		defer close(x.watcher)
+		defer http1.LogPanic(x.proxy.log)
+		if (upload == nil || upload()) && x.client.AwaitClose() {
+			x.cancel(clientLeft())
+		}
+	}()
+}
+
+// stopWatching takes the reading of the client back. An upload must have been ended, by endTrip.
+func (x *exchange) stopWatching() {
+	if x.watcher != nil {
+		x.client.Interrupt()
+		<-x.watcher
+	}
+}
+
+// close releases all that the exchange has, and reports it.
+func (x *exchange) close() {
+	if x.closed {
 		return
 	}
-	if c.uploaded != nil {
-		x.client.Interrupt()
-		c.setDeadline(http1.LongAgo)
-		c.reusable = <-c.uploaded && c.reusable
+	x.closed = true
+	defer http1.LogPanic(x.proxy.log)
+	defer x.proxy.dismiss(x)
+	o := &x.outcome
+	if !x.done || x.reply.Aborted && o.Failure == nil {
+		x.finish(cmp.Or(x.cancelled.Load(), clientLeft()))
 	}
-	c.conn.giveBack(c.reusable && c.answered && c.body.Done())
+	x.endTrip()
+	x.stopWatching()
+	x.body.Free()
+	x.reply.Discard()
+	x.proxy.budget.Charge(-x.held)
+
+	o.API, o.Status, o.Streamed = x.api, x.ctx.Response.StatusCode(), x.reply.IsStream
+	o.RequestID, o.Traceparent = x.ctx.Request.Header.Peek("X-Request-Id"), x.ctx.Request.Header.Peek("Traceparent")
+	if len(o.RequestID) == 0 {
+		o.RequestID = x.ctx.Response.Header.Peek("X-Request-Id")
+	}
+	x.handler.describe(o)
+	x.route.report.Report(o)
 }

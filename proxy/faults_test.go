@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -147,7 +148,7 @@ func TestKeepAlivesGoOutBeforeTheUpstreamsStatus(t *testing.T) {
 		r := start(t, server("vllm", qwen, inTurn(g.wait, say(markup))).handle, append(settings, "KEEPALIVE=5ms")...)
 		answer := r.dial(rawPost(api, streamRequests[api])).open().until(keepAlives[api])
 		g.open()
-		equal(t, "type", answer.rest().want(t, 200, "Oban", lastEvents[api]).header.Get("Content-Type"), streamType)
+		equal(t, "type", answer.rest().want(t, 200, "Oban", lastEvents[api]).header.Get("Content-Type"), http1.StreamType)
 		r.failed()
 	})
 }

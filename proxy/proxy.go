@@ -1,8 +1,8 @@
 // Package proxy is toolmend's HTTP side: fasthttp toward the client and the upstream, routes, cancellation,
 // retries, limits and the admin port. It knows nothing of model formats.
 //
-// To follow a request, read exchange.go and upload.go (from the client to the upstream), answer.go (the way back)
-// and respond.go (what the client is sent).
+// To follow a request, read intake.go (from the client to the upstream), exchange.go (the way back) and its three
+// handlers: relay.go, observe.go and mend.go.
 package proxy
 
 import (
@@ -21,6 +21,7 @@ import (
 	"github.com/toolmend/toolmend/internal/capture"
 	"github.com/toolmend/toolmend/proxy/internal/budget"
 	"github.com/toolmend/toolmend/proxy/internal/http1"
+	"github.com/toolmend/toolmend/proxy/internal/report"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -28,7 +29,7 @@ import (
 type Proxy struct {
 	cfg      *config.Config // as at the start; only the routes change
 	log      *zap.Logger
-	metrics  *metrics
+	reporter *report.Reporter
 	budget   *budget.Budget
 	captures *capture.Store // nil if capture is off
 	routes   atomic.Pointer[routeTable]
@@ -47,13 +48,14 @@ const idleClientTimeout = 15 * time.Minute
 // New returns a proxy that is ready to serve. It does not contact the upstream, which may still be loading.
 func New(cfg *config.Config, log *zap.Logger, version string) (*Proxy, error) {
 	p := &Proxy{cfg: cfg, log: log, budget: budget.New(cfg.MemoryBudget), open: map[*exchange]struct{}{}}
-	p.metrics = newMetrics(version, p.budget)
 	if cfg.CaptureDir != "" {
-		var err error
-		if p.captures, err = capture.OpenStore(cfg.CaptureDir, int(cfg.CaptureMaxBytes)); err != nil {
+		store, err := capture.OpenStore(cfg.CaptureDir, int(cfg.CaptureMaxBytes))
+		if err != nil {
 			return nil, fmt.Errorf("TOOLMEND_CAPTURE_DIR: %w", err)
 		}
+		p.captures = store
 	}
+	p.reporter = report.New(version, log, p.captures, p.budget)
 	p.setRoutes(cfg)
 	p.server = &fasthttp.Server{
 		Handler:        p.handle,
@@ -82,25 +84,22 @@ func New(cfg *config.Config, log *zap.Logger, version string) (*Proxy, error) {
 
 // Serve serves clients until Shutdown.
 func (p *Proxy) Serve(l net.Listener) error {
-	return p.server.Serve(http1.ClientListener{Listener: http1.PatientListener{Listener: l, Log: p.log}, Patience: p.cfg.ClientTimeout})
+	return p.server.Serve(&http1.Listener{Listener: l, Log: p.log, Patience: p.cfg.ClientTimeout})
 }
 
 // ServeAdmin serves the probes, metrics and routes until Shutdown.
 func (p *Proxy) ServeAdmin(l net.Listener) error {
-	return p.admin.Serve(http1.PatientListener{Listener: l, Log: p.log})
+	return p.admin.Serve(&http1.Listener{Listener: l, Log: p.log, Plain: true})
 }
 
 // Reload gives new requests the routes of cfg, or only counts err if that is not nil. Open requests keep theirs.
 func (p *Proxy) Reload(cfg *config.Config, err error) {
+	defer p.reporter.Reloaded(err)
 	if err != nil {
-		p.metrics.reloads.WithLabelValues("error").Inc()
-		p.metrics.reloaded.Set(0)
 		p.log.Error("the settings file is bad, so the old values stay", zap.Error(err))
 		return
 	}
 	p.setRoutes(cfg)
-	p.metrics.reloads.WithLabelValues("ok").Inc()
-	p.metrics.reloaded.Set(1)
 	p.log.Info("settings reloaded", zap.Int("routes", len(cfg.Routes)))
 	if names := cfg.NeedsRestart(p.cfg); len(names) > 0 {
 		p.log.Warn("some changed settings take effect only at the next start", zap.Strings("settings", names))
@@ -130,7 +129,7 @@ func (p *Proxy) Shutdown(ctx context.Context) error {
 	}
 	_ = p.admin.ShutdownWithContext(last) // a scrape that is cut short is no loss
 	for _, u := range p.routes.Load().upstreams {
-		u.pool.CloseIdleConnections()
+		u.CloseIdle()
 	}
 	if err != nil && !errors.Is(err, drain.Err()) {
 		return fmt.Errorf("closing the listener: %w", err)
@@ -187,15 +186,12 @@ func (p *Proxy) badRequest(ctx *fasthttp.RequestCtx, err error) {
 		f = rewrite.Failf(rewrite.ClientStalled, "the request did not arrive in time (TOOLMEND_CLIENT_TIMEOUT)")
 		status = f.Status()
 	}
-	if c, ok := ctx.Conn().(*http1.ClientConn); ok {
-		c.Unread.Store(true)
+	if c, ok := ctx.Conn().(*http1.Client); ok {
+		c.Refuse()
 	}
-	r := p.routes.Load().fallback()
-	r.metrics.failures[f.Reason].Inc()
-	r.metrics.countRequest(status)
-	p.log.Warn("request failed", zap.String("route", r.Name), zap.Int("status", status), zap.String("reason", string(f.Reason)), zap.String("detail", f.Detail))
+	p.routes.Load().fallback().report.ReportUnread(status, f)
 	ctx.SetStatusCode(status)
-	ctx.SetContentType(jsonType)
+	ctx.SetContentType(http1.JSONType)
 	ctx.SetBody(rewrite.Chat.AppendFailure(nil, f))
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -55,7 +56,7 @@ func TestRefusedMessagesAreTranslatedFromThenOn(t *testing.T) {
 	r := start(t, s.handle)
 	for range 2 {
 		got := r.post(rewrite.Messages, messagesStream).want(t, 200, `"stop_reason":"tool_use"`)
-		equal(t, "type", got.header.Get("Content-Type"), streamType)
+		equal(t, "type", got.header.Get("Content-Type"), http1.StreamType)
 	}
 	requests := s.got(t, 3)
 	equal(t, "first request", requests[0].target+requests[0].body, string(rewrite.Messages)+messagesStream)
@@ -84,10 +85,10 @@ func TestRefusalIsNotRepeatedForEver(t *testing.T) {
 	s := server("vllm", qwen, refuseTools)
 	r = start(t, func(w http.ResponseWriter, q *http.Request) {
 		if q.Method == http.MethodGet {
-			r.proxy.routes.Load().fallback().upstream.forget()
+			r.proxy.routes.Load().fallback().upstream.Forget()
 		}
 		s.handle(w, q)
-		r.proxy.routes.Load().fallback().upstream.forget()
+		r.proxy.routes.Load().fallback().upstream.Forget()
 	})
 	r.post(rewrite.Chat, chatStream).want(t, 400)
 	s.got(t, 2)
@@ -226,7 +227,7 @@ func TestBufferStreamsTheWholeAnswer(t *testing.T) {
 	r := start(t, s.handle)
 	got := r.post(rewrite.Chat, chatStream)
 	got.wantCall(t)
-	equal(t, "type", got.header.Get("Content-Type"), streamType)
+	equal(t, "type", got.header.Get("Content-Type"), http1.StreamType)
 	r.post(rewrite.Chat, chatPlain).want(t, 200, text("Hi"))
 	equal(t, "stream", column(s.got(t, 2), "stream"), "false true")
 	contains(t, r.line("mode chosen"), `"mode":"buffer"`, `"family":"deepseek_v31"`, `"server":"trtllm"`, "look healthy")
@@ -246,7 +247,7 @@ func TestCountTokens(t *testing.T) {
 	} {
 		s := server(owner, qwen, c.answer)
 		got := start(t, s.handle, "TRANSLATE=messages").post(rewrite.CountTokens, "{"+prompt+"}").want(t, c.status, c.want)
-		equal(t, owner, s.got(t, 1)[0].target+" "+got.header.Get("Content-Type"), c.path+" "+jsonType)
+		equal(t, owner, s.got(t, 1)[0].target+" "+got.header.Get("Content-Type"), c.path+" "+http1.JSONType)
 	}
 }
 

@@ -196,7 +196,7 @@ func (r *rig) do(method, path, body string, headers ...string) reply {
 	if err != nil {
 		return reply{err: err}
 	}
-	request.Header.Set("Content-Type", jsonType)
+	request.Header.Set("Content-Type", http1.JSONType)
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
 		request.Header.Set(name, value)
@@ -215,7 +215,7 @@ func (r *rig) askAdmin(path string) reply {
 // metric reads one series, named without the prefix. It does not need the admin port to be open.
 func (r *rig) metric(series string) float64 {
 	r.Helper()
-	families, err := r.proxy.metrics.registry.Gather()
+	families, err := r.proxy.reporter.Registry.Gather()
 	must(r, err)
 	for _, family := range families {
 		for _, m := range family.Metric {

@@ -1,12 +1,19 @@
 package proxy
 
 import (
+	"bytes"
 	"slices"
 
 	"go.uber.org/zap"
 
+	"github.com/valyala/fasthttp"
+
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/internal/servers"
 	"github.com/toolmend/toolmend/parsers"
+	"github.com/toolmend/toolmend/proxy/internal/http1"
+	"github.com/toolmend/toolmend/proxy/internal/report"
+	"github.com/toolmend/toolmend/proxy/internal/upstream"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -14,19 +21,19 @@ import (
 type routeTable struct {
 	cfg       *config.Config
 	routes    map[*config.Route]*route
-	upstreams map[config.Upstream]*upstream
+	upstreams map[config.Upstream]*upstream.Upstream
 }
 
 type route struct {
 	*config.Route
-	upstream *upstream
-	metrics  *routeMetrics
+	upstream *upstream.Upstream
+	report   *report.Route
 	family   *parsers.Family // if PARSER names one
 }
 
 // setRoutes replaces the table. An upstream that stays keeps its connections and what is known about it.
 func (p *Proxy) setRoutes(cfg *config.Config) {
-	table := &routeTable{cfg: cfg, routes: map[*config.Route]*route{}, upstreams: map[config.Upstream]*upstream{}}
+	table := &routeTable{cfg: cfg, routes: map[*config.Route]*route{}, upstreams: map[config.Upstream]*upstream.Upstream{}}
 	old := p.routes.Load()
 	for _, r := range cfg.Routes {
 		u := table.upstreams[r.Upstream]
@@ -34,10 +41,10 @@ func (p *Proxy) setRoutes(cfg *config.Config) {
 			u = old.upstreams[r.Upstream]
 		}
 		if u == nil {
-			u = newUpstream(r.Upstream, p.cfg, p.log)
+			u = upstream.New(r.Upstream, p.cfg, p.log)
 		}
 		table.upstreams[r.Upstream] = u
-		table.routes[r] = &route{Route: r, upstream: u, metrics: p.metrics.forRoute(r.Name), family: parsers.Lookup(r.Parser)}
+		table.routes[r] = &route{Route: r, upstream: u, report: p.reporter.Route(r.Name), family: parsers.Lookup(r.Parser)}
 	}
 	p.routes.Store(table)
 }
@@ -55,11 +62,29 @@ func (r *route) mayServe(api rewrite.API) bool {
 	return api.Served(r.Mode, r.Translate)
 }
 
-// needsModel reports whether a request's model could lead it elsewhere than to the route that its path gives.
-func (t *routeTable) needsModel(api rewrite.API, byPath *route) bool {
-	return slices.ContainsFunc(t.cfg.Routes, func(r *config.Route) bool {
+// reads reports whether a request is to be read before it is sent on: to be served, or because its model could
+// lead it elsewhere than to the route that its path gives.
+func (t *routeTable) reads(h *fasthttp.RequestHeader, api rewrite.API, byPath *route) bool {
+	if !h.IsPost() || http1.Compressed(h.ContentEncoding()) {
+		return false
+	}
+	isJSON := api != "" || bytes.Contains(h.ContentType(), []byte("json"))
+	return byPath.mayServe(api) || isJSON && slices.ContainsFunc(t.cfg.Routes, func(r *config.Route) bool {
 		return r.Model != "" && (api != "" || r.Upstream != byPath.Upstream)
 	})
+}
+
+// interferes reports whether the route may change a request for some model, and so refuses one that it cannot read.
+func (r *route) interferes(cfg *config.Config, api rewrite.API) bool {
+	if r.Mode != config.ModeAuto {
+		return r.mayServe(api) && r.Mode != config.ModeObserve
+	}
+	for _, facts := range r.upstream.Models() {
+		if plan, _ := r.plan(cfg, facts); api.Served(plan.Mode, r.Translate) {
+			return true
+		}
+	}
+	return api.Served(config.ModeRepair, r.Translate)
 }
 
 // needsListing reports whether the route leaves anything to be found out from /v1/models.
@@ -67,39 +92,29 @@ func (r *route) needsListing() bool {
 	return r.Server == config.ServerAuto || r.Parser == config.ParserAuto || r.SplitReasoning
 }
 
-// buffered are the families for which TensorRT-LLM's streaming parser makes wrong calls that look healthy:
-// the second call under the first one's index (TensorRT-LLM#21506), or every call twice.
-var buffered = []string{"deepseek_v3", "deepseek_v31", "minimax_m2"}
-
 // plan resolves the route's automatic settings for a model, and gives the reason for an automatic mode.
-func (r *route) plan(cfg *config.Config, k knowledge, model string) (p rewrite.Plan, why string) {
-	p = rewrite.Plan{Config: cfg, Route: r.Route, Mode: r.Mode, Server: r.Server, Family: r.family}
-	if p.Server == config.ServerAuto {
-		p.Server = k.listing.Server(model).Kind
+func (r *route) plan(cfg *config.Config, facts upstream.Facts) (p rewrite.Plan, why string) {
+	p = rewrite.Plan{Config: cfg, Route: r.Route, Mode: r.Mode, Server: r.Server, Family: r.family, Root: facts.Root}
+	if r.Server == config.ServerAuto {
+		p.Server = facts.Server.Kind
 	}
-	detected, root := k.listing.Family(model)
-	p.Root = root
 	if r.Parser == config.ParserAuto {
-		p.Family = detected
+		p.Family = facts.Family
 	}
-	p.Ban = !k.refusesBan && (r.MarkerBan == config.BanAlways || r.MarkerBan == config.BanAuto && k.needsBan)
-	switch {
+	wantsBan := r.MarkerBan == config.BanAlways || r.MarkerBan == config.BanAuto && facts.Lessons.Has(rewrite.NeedsBan)
+	p.Ban = wantsBan && !facts.Lessons.Has(rewrite.RefusesBan)
+	switch server := servers.Of(p.Server); {
 	case r.Mode != config.ModeAuto:
-	case k.lacksParser && r.Parser != config.ParserNone:
-		p.Mode, p.Server, why = config.ModeReparse, config.ServerVLLM, "vLLM refused tools because it runs no tool parser"
-	case p.Server == config.ServerTRTLLM && slices.Contains(buffered, familyID(p.Family)):
-		p.Mode, why = config.ModeBuffer, "TensorRT-LLM streams this family's calls wrongly in ways that look healthy"
+		return p, ""
+	case facts.Lessons.Has(rewrite.LacksParser) && r.Parser != config.ParserNone:
+		server = servers.WithoutParser()
+		p.Mode, p.Server, why = config.ModeReparse, server.Kind, server.Title+" refused tools because it runs no tool parser"
+	case server.Buffers(p.Family):
+		p.Mode, why = config.ModeBuffer, server.Title+" streams this family's calls wrongly in ways that look healthy"
 	default:
 		p.Mode, why = config.ModeRepair, "the server's stream can be mended as it passes"
 	}
 	return p, why
-}
-
-func familyID(f *parsers.Family) string {
-	if f == nil {
-		return config.ParserNone
-	}
-	return f.ID()
 }
 
 type choice struct {
@@ -114,6 +129,6 @@ func (p *Proxy) logChoice(plan *rewrite.Plan, why string) {
 	key := choice{plan.Route.Name, plan.Server, plan.Family, plan.Mode}
 	if _, logged := p.choices.LoadOrStore(key, true); !logged {
 		p.log.Info("mode chosen", zap.String("route", key.route), zap.String("mode", string(key.mode)), zap.String("reason", why),
-			zap.String("server", string(key.server)), zap.String("family", familyID(key.family)))
+			zap.String("server", string(key.server)), zap.String("family", report.FamilyID(key.family)))
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolmend/toolmend/internal/naive"
+	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -99,7 +100,7 @@ func inTurn(steps ...http.HandlerFunc) http.HandlerFunc {
 // emit writes to an event stream.
 func emit(frames ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", streamType)
+		w.Header().Set("Content-Type", http1.StreamType)
 		_, _ = io.WriteString(w, strings.Join(frames, ""))
 		w.(http.Flusher).Flush()
 	}
@@ -107,7 +108,7 @@ func emit(frames ...string) http.HandlerFunc {
 
 func respond(status int, body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", jsonType)
+		w.Header().Set("Content-Type", http1.JSONType)
 		w.WriteHeader(status)
 		_, _ = io.WriteString(w, body)
 	}

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/rewrite"
@@ -33,16 +32,10 @@ func serveAt(t *testing.T, path string, handler http.HandlerFunc) *upstreamServe
 	})
 }
 
-// dropConnections closes the upstream's connections, and waits until the proxy could know.
+// dropConnections closes the upstream's connections. On loopback the proxy's ends know of it when close returns.
 func (r *rig) dropConnections(u *upstreamServer) {
 	r.settle()
 	u.CloseClientConnections()
-	pool := r.proxy.routes.Load().fallback().upstream.pool
-	idle, err := pool.AcquireConn(0, false)
-	must(r, err)
-	must(r, idle.Conn().SetDeadline(time.Time{}))
-	eventually(r, "the close to arrive", idle.Conn().(*http1.Socket).Stale)
-	pool.ReleaseConn(idle)
 }
 
 func TestEveryKindOfUpstreamServesAndSurvivesStaleConnections(t *testing.T) {
@@ -76,15 +69,6 @@ func TestEveryKindOfUpstreamServesAndSurvivesStaleConnections(t *testing.T) {
 			r.failed()
 		})
 	}
-}
-
-func TestOldConnectionsAreNotReused(t *testing.T) {
-	r := start(t, echo)
-	r.proxy.routes.Load().fallback().upstream.maxAge = 0
-	for range 3 {
-		r.do("GET", "/", "").want(t, 200)
-	}
-	equal(t, "connections", r.upstream.conns.Load(), 3)
 }
 
 func TestCertificateForAnotherNameIsRefused(t *testing.T) {
@@ -137,7 +121,8 @@ func TestEarlyRefusalOfALargeBodyReachesTheClient(t *testing.T) {
 			w := r.dial()
 			go func() { _, _ = io.WriteString(w, rawPost(c.path, body)) }()
 			equal(t, "body", w.reply().want(t, 413).body, "too big")
-			equal(t, "idle connections", r.proxy.routes.Load().fallback().upstream.pool.IdleConnsCount(), 0)
+			r.do("GET", "/", "").want(t, 413)
+			equal(t, "connections", r.upstream.conns.Load(), 2)
 			r.failed()
 		})
 	}
@@ -212,7 +197,7 @@ func TestErrorStatusOfTheUpstreamIsUntouched(t *testing.T) {
 			respond(429, body)(w, q)
 		}).handle, "MODE="+mode)
 		got := r.post(rewrite.Chat, chatStream).want(t, 429)
-		equal(t, mode, got.body+got.header.Get("Retry-After")+got.header.Get("Content-Type"), body+"7"+jsonType)
+		equal(t, mode, got.body+got.header.Get("Retry-After")+got.header.Get("Content-Type"), body+"7"+http1.JSONType)
 		r.failed()
 	}
 }

@@ -159,7 +159,8 @@ func (r *Record) EndGeneration(cut *rewrite.Failure) {
 	if r == nil || !r.open {
 		return
 	}
-	if r.open = false; cut != nil {
+	r.open = false
+	if cut != nil {
 		r.Generations[len(r.Generations)-1].Cut = cut.Reason
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -70,11 +69,9 @@ func (s *Store) Begin(api rewrite.API, body []byte) *Record {
 	return r
 }
 
-// Save writes a record, and returns the name of its file. The session and the failure may be nil.
-func (s *Store) Save(r *Record, requestID string, session *rewrite.Session, failure *rewrite.Failure) (string, error) {
-	if r.RequestID = requestID; session != nil {
-		r.Repairs = maps.Collect(session.Repairs())
-	}
+// Save writes a record, and returns the name of its file. The failure may be nil.
+func (s *Store) Save(r *Record, requestID string, repairs map[string]int, failure *rewrite.Failure) (string, error) {
+	r.RequestID, r.Repairs = requestID, repairs
 	if failure != nil {
 		r.Failure = failure.Reason
 	}

@@ -1,3 +1,4 @@
+// Package budget bounds the memory that requests make toolmend hold.
 package budget
 
 import (
@@ -11,7 +12,7 @@ import (
 	"github.com/toolmend/toolmend/config"
 )
 
-// A budget is the bytes that all bodies and held calls may take together. Past it, the bodies that are kept for
+// A Budget is the bytes that all bodies and held calls may take together. Past it, the bodies that are kept for
 // retries are given up, oldest first, and then new requests are refused.
 type Budget struct {
 	Limit int64
@@ -21,6 +22,7 @@ type Budget struct {
 	kept list.List // of *body
 }
 
+// New returns a budget of the given size, or for 0 of half the memory that the process may use.
 func New(setting config.Bytes) *Budget {
 	if setting > 0 {
 		return &Budget{Limit: int64(setting)}
@@ -32,7 +34,7 @@ func New(setting config.Bytes) *Budget {
 	return &Budget{Limit: int64(memory / 2)}
 }
 
-// charge adds bytes that are in use already, or takes them off, and reports whether the budget still holds.
+// Charge adds bytes that are in use already, or takes them off, and reports whether the budget still holds.
 func (b *Budget) Charge(n int) bool {
 	if b.Used.Add(int64(n)) <= b.Limit || n < 0 {
 		return true
@@ -42,19 +44,20 @@ func (b *Budget) Charge(n int) bool {
 	for b.Used.Load() > b.Limit && b.kept.Len() > 0 {
 		oldest := b.kept.Remove(b.kept.Front()).(*Body)
 		oldest.place = nil
-		oldest.Free()
+		oldest.release()
 	}
 	return b.Used.Load() <= b.Limit
 }
 
-// A body is a request's bytes, charged to the budget. Between keep and take, the budget may free it.
+// A Body is a request's bytes, charged to the budget. Between Keep and Take, the budget may free it.
 type Body struct {
 	Bytes  []byte
 	Budget *Budget
-	place  *list.Element
+	kept   bool          // between Keep and Take; only the request reads it
+	place  *list.Element // among the kept bodies, under the budget's lock
 }
 
-// grow makes room for size bytes in all, or reports that the budget has none.
+// Grow makes room for size bytes in all, or reports that the budget has none.
 func (b *Body) Grow(size int) bool {
 	size, class := sizeClass(size)
 	if int64(size) > b.Budget.Limit { // giving up the kept bodies would be in vain
@@ -79,14 +82,20 @@ func (b *Body) Grow(size int) bool {
 	return true
 }
 
-// replace frees the body and takes over other bytes.
+// Replace frees the body and takes over other bytes.
 func (b *Body) Replace(other []byte) {
 	b.Free()
 	b.Bytes = other
 	b.Budget.Charge(cap(other))
 }
 
+// Free gives the bytes back, kept or not.
 func (b *Body) Free() {
+	b.Take()
+	b.release()
+}
+
+func (b *Body) release() {
 	if b.Bytes == nil {
 		return
 	}
@@ -97,15 +106,22 @@ func (b *Body) Free() {
 	b.Bytes = nil
 }
 
-// keep sets the body aside for a retry.
+// Keep sets the body aside for a retry.
 func (b *Body) Keep() {
 	b.Budget.mu.Lock()
 	defer b.Budget.mu.Unlock()
-	b.place = b.Budget.kept.PushBack(b)
+	b.kept, b.place = true, b.Budget.kept.PushBack(b)
 }
 
-// take returns the body to its request, and reports whether it is still there.
+// Kept reports whether the body has been set aside, and not taken back.
+func (b *Body) Kept() bool { return b.kept }
+
+// Take returns a kept body to its request, and reports whether it is still there.
 func (b *Body) Take() bool {
+	if !b.kept {
+		return false
+	}
+	b.kept = false
 	b.Budget.mu.Lock()
 	defer b.Budget.mu.Unlock()
 	if b.place != nil {

@@ -8,20 +8,21 @@ import (
 // The lengths of bodies that have none, as fasthttp gives them.
 const (
 	Chunked    = -1
-	UntilClose = -2
+	untilClose = -2
 )
 
+// ErrFraming is the error of a body whose chunks cannot be read.
 var ErrFraming = errors.New("invalid chunked encoding")
 
 // A framing takes the body out of the bytes that follow an HTTP/1 head, however they are cut. fasthttp's own
 // reader needs a buffer for each waiting stream, and holds a chunk back until its CRLF has come.
-type Framing struct {
+type framing struct {
 	left     int // of the body, or of the chunk
 	overhead int // bytes since the last ones of the body
 	state    framingState
 	afterCR  bool
-	Chunked  bool
-	ToClose  bool
+	chunked  bool
+	toClose  bool
 }
 
 type framingState uint8
@@ -40,24 +41,25 @@ const (
 
 const maxOverhead = 64 << 10
 
-func NewFraming(Length int) Framing {
-	switch Length {
+func newFraming(length int) framing {
+	switch length {
 	case 0:
-		return Framing{state: complete}
+		return framing{state: complete}
 	case Chunked:
-		return Framing{state: beforeSize, Chunked: true}
-	case UntilClose:
-		return Framing{left: math.MaxInt, ToClose: true}
+		return framing{state: beforeSize, chunked: true}
+	case untilClose:
+		return framing{left: math.MaxInt, toClose: true}
 	}
-	return Framing{left: Length}
+	return framing{left: length}
 }
 
-func (f *Framing) Done() bool { return f.state == complete }
+func (f *framing) done() bool { return f.state == complete }
 
 // next returns the next bytes of the body that p holds, perhaps none, and what follows them in p.
-func (f *Framing) Next(p []byte) (data, rest []byte, err error) {
+func (f *framing) next(p []byte) (data, rest []byte, err error) {
 	for ; len(p) > 0 && f.state != inData && f.state != complete; p = p[1:] {
-		if f.overhead++; f.overhead > maxOverhead || !f.step(p[0]) {
+		f.overhead++
+		if f.overhead > maxOverhead || !f.step(p[0]) {
 			return nil, nil, ErrFraming
 		}
 	}
@@ -66,11 +68,9 @@ func (f *Framing) Next(p []byte) (data, rest []byte, err error) {
 	}
 	n := min(f.left, len(p))
 	f.left, f.overhead = f.left-n, 0
-	switch {
-	case f.left > 0:
-	case f.Chunked:
+	if f.left == 0 && f.chunked {
 		f.state = afterData
-	default:
+	} else if f.left == 0 {
 		f.state = complete
 	}
 	return p[:n], p[n:], nil
@@ -78,11 +78,12 @@ func (f *Framing) Next(p []byte) (data, rest []byte, err error) {
 
 // step takes one byte between two chunks' data, and reports whether it may stand there. A line must end in CRLF:
 // a gateway in front that reads a bare LF otherwise would disagree about where the next request begins.
-func (f *Framing) step(c byte) bool {
+func (f *framing) step(c byte) bool {
 	if f.afterCR != (c == '\n') {
 		return false
 	}
-	switch f.afterCR = c == '\r'; c {
+	f.afterCR = c == '\r'
+	switch c {
 	case '\r':
 		return f.state != beforeSize
 	case '\n':
@@ -94,6 +95,7 @@ func (f *Framing) step(c byte) bool {
 	case f.state == beforeTrailer:
 		f.state = inTrailer
 	case f.state == inTrailer || f.state == inExtension:
+		return true
 	case isDigit && (f.state == beforeSize || f.state == inSize):
 		f.left, f.state = f.left<<4|digit, inSize
 		return f.left <= math.MaxInt>>4
@@ -108,7 +110,7 @@ func (f *Framing) step(c byte) bool {
 	return true
 }
 
-func (f *Framing) endLine() {
+func (f *framing) endLine() {
 	switch {
 	case f.state == afterData:
 		f.state = beforeSize
@@ -129,10 +131,10 @@ func hexDigit(c byte) (int, bool) {
 }
 
 // A headEnd finds the blank line that ends an HTTP head, across reads.
-type HeadEnd struct{ lineStart bool }
+type headEnd struct{ lineStart bool }
 
 // find returns the offset after the next blank line, or -1.
-func (h *HeadEnd) Find(p []byte) int {
+func (h *headEnd) find(p []byte) int {
 	for i, c := range p {
 		switch {
 		case c == '\n' && h.lineStart:
@@ -145,13 +147,13 @@ func (h *HeadEnd) Find(p []byte) int {
 }
 
 // chunkRoom is the space to leave before a chunk's data for frameChunk.
-const ChunkRoom = 18
+const chunkRoom = 18
 
 // frameChunk makes a chunk of buffer[chunkRoom:], in place, so that it goes out in one write.
-func FrameChunk(buffer []byte) (grown, chunk []byte) {
-	at := ChunkRoom - 2
+func frameChunk(buffer []byte) (grown, chunk []byte) {
+	at := chunkRoom - 2
 	buffer[at], buffer[at+1] = '\r', '\n'
-	for size := len(buffer) - ChunkRoom; size > 0; size >>= 4 {
+	for size := len(buffer) - chunkRoom; size > 0; size >>= 4 {
 		at--
 		buffer[at] = "0123456789abcdef"[size&15]
 	}

@@ -15,15 +15,15 @@ import (
 
 type unframed struct {
 	body, rest   string
-	Done, failed bool
+	done, failed bool
 }
 
 // unframe feeds a chunked body in pieces of a size.
 func unframe(wire []byte, size int) (u unframed) {
-	f := NewFraming(Chunked)
+	f := newFraming(Chunked)
 	for piece := range slices.Chunk(wire, size) {
-		for len(piece) > 0 && !f.Done() {
-			data, rest, err := f.Next(piece)
+		for len(piece) > 0 && !f.done() {
+			data, rest, err := f.next(piece)
 			if err != nil {
 				return unframed{body: u.body, failed: true}
 			}
@@ -31,14 +31,14 @@ func unframe(wire []byte, size int) (u unframed) {
 		}
 		u.rest += string(piece)
 	}
-	u.Done = f.Done()
+	u.done = f.done()
 	return u
 }
 
 var chunkedBodies = map[string]unframed{
-	"0\r\n\r\n": {Done: true},
-	"3\r\nabc\r\nA\r\n0123\r\n6789\r\n0\r\n\r\nGET":        {body: "abc0123\r\n6789", rest: "GET", Done: true},
-	"003 \t;a=\"b\"\r\nabc\r\n0;z\r\nA: b\r\nC: d\r\n\r\n": {body: "abc", Done: true},
+	"0\r\n\r\n": {done: true},
+	"3\r\nabc\r\nA\r\n0123\r\n6789\r\n0\r\n\r\nGET":        {body: "abc0123\r\n6789", rest: "GET", done: true},
+	"003 \t;a=\"b\"\r\nabc\r\n0;z\r\nA: b\r\nC: d\r\n\r\n": {body: "abc", done: true},
 	"3\r\nabc":              {body: "abc"},
 	"3\r\nabc\r\n0\r\n":     {body: "abc"},
 	"3\r\nabcd\r\n":         {body: "abc", failed: true},
@@ -80,14 +80,14 @@ func FuzzFraming(f *testing.F) {
 		body, err := io.ReadAll(httputil.NewChunkedReader(reader))
 		trailer, _ := io.ReadAll(reader)
 		if err == nil && bytes.HasPrefix(trailer, []byte("\r\n")) {
-			equal(t, "a body that net/http takes", got, unframed{body: string(body), rest: string(trailer[2:]), Done: true})
+			equal(t, "a body that net/http takes", got, unframed{body: string(body), rest: string(trailer[2:]), done: true})
 		}
-		if got.Done && !laxSize.Match(wire) && (err != nil || string(body) != got.body) {
+		if got.done && !laxSize.Match(wire) && (err != nil || string(body) != got.body) {
 			t.Errorf("took %q, and net/http %q with error %v", got.body, body, err)
 		}
 
 		if len(wire) > 0 {
-			_, framed := FrameChunk(append(make([]byte, ChunkRoom), wire...))
+			_, framed := frameChunk(append(make([]byte, chunkRoom), wire...))
 			back, err := io.ReadAll(httputil.NewChunkedReader(strings.NewReader(string(framed) + "0\r\n")))
 			must(t, err)
 			equal(t, "a framed chunk", string(back), string(wire))
@@ -102,10 +102,10 @@ func FuzzHeadEnd(f *testing.F) {
 		f.Add([]byte(wire), uint8(0))
 	}
 	f.Fuzz(func(t *testing.T, wire []byte, size uint8) {
-		var h HeadEnd
+		var h headEnd
 		got, want, at := -1, -1, 0
 		for piece := range slices.Chunk(wire, int(size)+1) {
-			if end := h.Find(piece); end >= 0 {
+			if end := h.find(piece); end >= 0 {
 				got = at + end
 				break
 			}

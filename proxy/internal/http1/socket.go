@@ -1,3 +1,5 @@
+// Package http1 is HTTP/1 on both sides of the proxy, wherever fasthttp's own would cost memory or time: a Client
+// and the Body of its request, a Trip to the upstream, and the Reply. It knows nothing of what the bodies hold.
 package http1
 
 import (
@@ -6,19 +8,21 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"go.uber.org/zap"
 )
 
-// A socket is a connection with the three operations on which the cost of a chunk depends. This file has them
+// A Socket is a connection with the three operations on which the cost of a chunk depends. This file has them
 // in portable form; socket_linux.go does the same with fewer system calls.
 type Socket struct {
 	net.Conn
 	fast fastPath
 }
 
-const ReadSize = 32 << 10
+const readSize = 32 << 10
 
 // readBuffers are lent for the length of one read, where the system allows, so that a waiting stream has none.
-var ReadBuffers = sync.Pool{New: func() any { return new([ReadSize]byte) }}
+var readBuffers = sync.Pool{New: func() any { return new([readSize]byte) }}
 
 // pumpPortable gives consume all that arrives, until it returns false or a read fails.
 func (s *Socket) pumpPortable(consume func([]byte) bool) error {
@@ -41,9 +45,9 @@ const pieceSize = 4 << 10
 var pieceBuffers = sync.Pool{New: func() any { return new([pieceSize]byte) }}
 
 // send writes all of p, and fails once the peer has taken nothing for the length of patience.
-func (s *Socket) send(p []byte, Patience time.Duration) error {
+func (s *Socket) send(p []byte, patience time.Duration) error {
 	for p = p[s.sendNow(p):]; len(p) > 0; {
-		if err := s.SetWriteDeadline(time.Now().Add(Patience)); err != nil {
+		if err := s.SetWriteDeadline(time.Now().Add(patience)); err != nil {
 			return err
 		}
 		n, err := s.Write(p)
@@ -67,7 +71,15 @@ func (s *Socket) stalePortable() bool {
 	return !IsTimeout(err)
 }
 
+// IsTimeout reports whether a deadline has caused the error.
 func IsTimeout(err error) bool {
 	timeout, ok := errors.AsType[net.Error](err)
 	return ok && timeout.Timeout()
+}
+
+// LogPanic is deferred by the goroutines that have no request to fail.
+func LogPanic(log *zap.Logger) {
+	if r := recover(); r != nil {
+		log.Error("panic", zap.Any("panic", r), zap.Stack("stack"))
+	}
 }

@@ -21,6 +21,7 @@ type fastPath struct {
 	sendFunc func(fd uintptr) // bound once: a new closure would be an allocation for every chunk
 }
 
+// NewSocket takes over a connection.
 func NewSocket(conn net.Conn) *Socket {
 	s := &Socket{Conn: conn}
 	if c, ok := conn.(syscall.Conn); ok {
@@ -32,7 +33,7 @@ func NewSocket(conn net.Conn) *Socket {
 
 // pump gives consume all that arrives, until it returns false or a read fails. A reset that comes together with
 // data goes unnoticed until the next pump, so callers keep a read deadline of a few seconds.
-func (s *Socket) Pump(consume func([]byte) bool) (failure error) {
+func (s *Socket) pump(consume func([]byte) bool) (failure error) {
 	f := &s.fast
 	if f.raw == nil {
 		return s.pumpPortable(consume)
@@ -42,14 +43,15 @@ func (s *Socket) Pump(consume func([]byte) bool) (failure error) {
 		if !f.asked {
 			f.asked, f.inq = true, unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_INQ, 1) == nil
 		}
-		buffer := ReadBuffers.Get().(*[ReadSize]byte)
-		defer ReadBuffers.Put(buffer)
+		buffer := readBuffers.Get().(*[readSize]byte)
+		defer readBuffers.Put(buffer)
 		for {
 			n, more, errno := f.read(fd, buffer)
 			switch {
 			case errno == unix.EAGAIN:
 				return false
 			case errno == unix.EINTR:
+				continue
 			case errno != 0:
 				failure = errno
 				return true
@@ -70,13 +72,13 @@ func (s *Socket) Pump(consume func([]byte) bool) (failure error) {
 }
 
 // read reads once. It reports more unless the kernel says that neither bytes nor the end of the stream wait.
-func (f *fastPath) read(fd uintptr, buffer *[ReadSize]byte) (n int, more bool, errno syscall.Errno) {
+func (f *fastPath) read(fd uintptr, buffer *[readSize]byte) (n int, more bool, errno syscall.Errno) {
 	var control struct {
 		unix.Cmsghdr
 		waiting, _ int32
 	}
 	vector := unix.Iovec{Base: &buffer[0]}
-	vector.SetLen(ReadSize)
+	vector.SetLen(readSize)
 	message := unix.Msghdr{Iov: &vector, Iovlen: 1, Control: (*byte)(unsafe.Pointer(&control))}
 	message.SetControllen(int(unsafe.Sizeof(control)))
 	size, _, errno := unix.RawSyscall(unix.SYS_RECVMSG, fd, uintptr(unsafe.Pointer(&message)), 0)
@@ -102,13 +104,13 @@ func (f *fastPath) write(fd uintptr) {
 	}
 }
 
-// stale reports whether an idle connection has been closed, or has bytes that nobody asked for.
-func (s *Socket) Stale() (Stale bool) {
+// Stale reports whether an idle connection has been closed, or has bytes that nobody asked for.
+func (s *Socket) Stale() (stale bool) {
 	if s.fast.raw == nil {
 		return s.stalePortable()
 	}
 	return s.fast.raw.Control(func(fd uintptr) {
 		_, _, err := unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK|unix.MSG_DONTWAIT)
-		Stale = err != unix.EAGAIN //nolint:errorlint // a bare errno
-	}) != nil || Stale
+		stale = err != unix.EAGAIN //nolint:errorlint // a bare errno
+	}) != nil || stale
 }

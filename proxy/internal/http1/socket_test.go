@@ -35,9 +35,9 @@ func TestPumpGivesEveryByteAndThenTheEnd(t *testing.T) {
 		sent := noise(1 << 20)
 		go func() { _, _ = io.WriteString(peer, sent); peer.Close() }()
 		var got []byte
-		must(t, s.Pump(func(p []byte) bool { got = append(got, p...); return false }))
-		equal(t, "stops when asked", len(got) <= ReadSize, true)
-		equal(t, "end", s.Pump(func(p []byte) bool { got = append(got, p...); return true }), io.EOF)
+		must(t, s.pump(func(p []byte) bool { got = append(got, p...); return false }))
+		equal(t, "stops when asked", len(got) <= readSize, true)
+		equal(t, "end", s.pump(func(p []byte) bool { got = append(got, p...); return true }), io.EOF)
 		equal(t, "all bytes", string(got) == sent, true)
 	})
 }
@@ -45,11 +45,11 @@ func TestPumpGivesEveryByteAndThenTheEnd(t *testing.T) {
 func TestPumpEndsAtItsDeadlineAndAtAReset(t *testing.T) {
 	eachSocket(t, func(t *testing.T, s *Socket, peer *net.TCPConn) {
 		must(t, s.SetReadDeadline(time.Now().Add(time.Millisecond)))
-		equal(t, "timeout", IsTimeout(s.Pump(func([]byte) bool { return true })), true)
+		equal(t, "timeout", IsTimeout(s.pump(func([]byte) bool { return true })), true)
 		must(t, s.SetReadDeadline(time.Now().Add(patience)))
 		must(t, peer.SetLinger(0))
 		peer.Close()
-		if err := s.Pump(func([]byte) bool { return true }); err == nil || err == io.EOF || IsTimeout(err) { //nolint:errorlint // a bare EOF
+		if err := s.pump(func([]byte) bool { return true }); err == nil || err == io.EOF || IsTimeout(err) { //nolint:errorlint // a bare EOF
 			t.Errorf("a reset gives %v", err)
 		}
 	})

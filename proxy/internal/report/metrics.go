@@ -1,4 +1,4 @@
-package proxy
+package report
 
 import (
 	"runtime"
@@ -7,21 +7,28 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"go.uber.org/zap"
 
+	"github.com/toolmend/toolmend/internal/capture"
 	"github.com/toolmend/toolmend/proxy/internal/budget"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
-// metrics have no label whose value a client chooses, and every series exists from the start.
-type metrics struct {
-	registry                                      *prometheus.Registry
+// A Reporter has the metrics, the log and the captures. No label has a value that a client chooses, and every
+// series exists from the start.
+type Reporter struct {
+	Registry *prometheus.Registry
+	log      *zap.Logger
+	captures *capture.Store // nil if capture is off
+
 	requests, repairs, retries, failures, reloads *prometheus.CounterVec
 	open, streams                                 *prometheus.GaugeVec
 	hold                                          *prometheus.HistogramVec
 	reloaded                                      prometheus.Gauge
 }
 
-func newMetrics(version string, b *budget.Budget) *metrics {
+// New registers the series that belong to no route.
+func New(version string, log *zap.Logger, captures *capture.Store, b *budget.Budget) *Reporter {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(registry)
@@ -31,8 +38,8 @@ func newMetrics(version string, b *budget.Budget) *metrics {
 	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
 		return with.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
 	}
-	m := &metrics{
-		registry: registry,
+	m := &Reporter{
+		Registry: registry, log: log, captures: captures,
 		requests: counter("toolmend_requests_total", "Requests that have ended, by the class of their status.", "route", "code"),
 		repairs:  counter("toolmend_repairs_total", "Repairs by kind; in observe mode, those that repair would make.", "route", "kind"),
 		retries:  counter("toolmend_retries_total", "Further generations asked for.", "route", "reason"),
@@ -57,18 +64,34 @@ func newMetrics(version string, b *budget.Budget) *metrics {
 	return m
 }
 
-type routeMetrics struct {
+// Reloaded counts a change of the settings file, which is bad if there is an error.
+func (m *Reporter) Reloaded(err error) {
+	result, good := "ok", 1.0
+	if err != nil {
+		result, good = "error", 0
+	}
+	m.reloads.WithLabelValues(result).Inc()
+	m.reloaded.Set(good)
+}
+
+// A Route reports the requests of one route.
+type Route struct {
+	Open, Streams prometheus.Gauge // the exchange raises them, and Report lowers them
+
+	reporter          *Reporter
+	name              string
 	requests          [5]prometheus.Counter
 	repairs           map[string]prometheus.Counter
 	retries, failures map[rewrite.Reason]prometheus.Counter
-	open, streams     prometheus.Gauge
 	hold              prometheus.Observer
 }
 
-func (m *metrics) forRoute(name string) *routeMetrics {
-	r := &routeMetrics{
+// Route registers the series of a route.
+func (m *Reporter) Route(name string) *Route {
+	r := &Route{
+		reporter: m, name: name,
 		repairs: map[string]prometheus.Counter{}, retries: map[rewrite.Reason]prometheus.Counter{}, failures: map[rewrite.Reason]prometheus.Counter{},
-		open: m.open.WithLabelValues(name), streams: m.streams.WithLabelValues(name), hold: m.hold.WithLabelValues(name),
+		Open: m.open.WithLabelValues(name), Streams: m.streams.WithLabelValues(name), hold: m.hold.WithLabelValues(name),
 	}
 	for i := range r.requests {
 		r.requests[i] = m.requests.WithLabelValues(name, strconv.Itoa(i+1)+"xx")
@@ -79,10 +102,32 @@ func (m *metrics) forRoute(name string) *routeMetrics {
 	for _, reason := range rewrite.Reasons() {
 		r.failures[reason] = m.failures.WithLabelValues(name, string(reason))
 	}
-	for _, reason := range []rewrite.Reason{rewrite.LostArguments, rewrite.StructuredOutput} {
+	for _, reason := range rewrite.RetryReasons() {
 		r.retries[reason] = m.retries.WithLabelValues(name, string(reason))
 	}
 	return r
 }
 
-func (r *routeMetrics) countRequest(status int) { r.requests[min(max(status/100, 1), 5)-1].Inc() }
+func (r *Route) countEnd(status int, f *rewrite.Failure) {
+	r.requests[min(max(status/100, 1), 5)-1].Inc()
+	if f != nil {
+		r.failures[f.Reason].Inc()
+	}
+}
+
+func (r *Route) count(o *Outcome) {
+	r.Open.Dec()
+	r.countEnd(o.Status, o.Failure)
+	if o.Streamed {
+		r.Streams.Dec()
+	}
+	if o.Hold != nil {
+		r.hold.Observe(o.Hold.Seconds())
+	}
+	for kind, n := range o.Repairs {
+		r.repairs[kind].Add(float64(n))
+	}
+	for _, reason := range o.Retries {
+		r.retries[reason].Inc()
+	}
+}

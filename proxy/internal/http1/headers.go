@@ -1,4 +1,4 @@
-package proxy
+package http1
 
 import (
 	"bytes"
@@ -9,22 +9,25 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/toolmend/toolmend/proxy/internal/http1"
+	"github.com/toolmend/toolmend/config"
 )
 
+// The content types of what toolmend writes.
 const (
-	jsonType   = "application/json"
-	streamType = "text/event-stream"
+	JSONType   = "application/json"
+	StreamType = "text/event-stream"
 )
 
-// treatment is what happens to a request's body, as far as its headers have to follow.
-type treatment uint8
+// A Request is a client's request as it goes to the upstream.
+type Request struct {
+	Header *fasthttp.RequestHeader // the client's
+	Target []byte                  // the path and query
+	Length int                     // of the body, or Chunked
 
-const (
-	rewritten  treatment = 1 << iota // toolmend reads the answer, so it must not be compressed
-	translated                       // it goes to another endpoint
-	upgraded                         // it asks for a WebSocket
-)
+	Rewritten  bool // toolmend reads the answer, so it must not be compressed
+	Translated bool // it goes to another API's endpoint
+	Upgrade    bool // it asks for a WebSocket
+}
 
 // digests are the headers that no longer hold once a body has changed.
 var digests = []string{"Content-Md5", "Content-Digest", "Etag"}
@@ -50,7 +53,8 @@ func lists(values [][]byte, token []byte) bool {
 	return false
 }
 
-func wantsWebSocket(h *fasthttp.RequestHeader) bool {
+// WantsWebSocket reports whether a request asks for one.
+func WantsWebSocket(h *fasthttp.RequestHeader) bool {
 	return lists(h.PeekAll(fasthttp.HeaderConnection), []byte("upgrade")) && bytes.EqualFold(h.Peek(fasthttp.HeaderUpgrade), []byte("websocket"))
 }
 
@@ -61,26 +65,27 @@ func cloneAll(values [][]byte) (clones [][]byte) {
 	return clones
 }
 
-// requestHeaders yields the client's headers as the upstream gets them, but for Host and the body's framing.
-func requestHeaders(h *fasthttp.RequestHeader, t treatment) iter.Seq2[[]byte, []byte] {
+// Headers yields the client's headers as the upstream gets them, but for Host and the body's framing.
+func (r *Request) Headers() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
+		h := r.Header
 		connection := cloneAll(h.PeekAll(fasthttp.HeaderConnection))
 		for key, value := range h.AllInOrder() { // All would parse the cookies and write them anew
-			switch name := string(key); {
-			case name == fasthttp.HeaderHost, name == fasthttp.HeaderExpect, hopByHop(key, connection):
-			case t&rewritten != 0 && (name == fasthttp.HeaderAcceptEncoding || slices.Contains(digests, name)):
-			case !yield(key, value):
+			name := string(key)
+			local := name == fasthttp.HeaderHost || name == fasthttp.HeaderExpect || hopByHop(key, connection)
+			outdated := r.Rewritten && (name == fasthttp.HeaderAcceptEncoding || slices.Contains(digests, name))
+			if !local && !outdated && !yield(key, value) {
 				return
 			}
 		}
 		var added [][2]string
-		if t&rewritten != 0 {
+		if r.Rewritten {
 			added = append(added, [2]string{fasthttp.HeaderAcceptEncoding, "identity"})
 		}
-		if key := h.Peek("X-Api-Key"); t&translated != 0 && len(key) > 0 && len(h.Peek(fasthttp.HeaderAuthorization)) == 0 {
+		if key := h.Peek("X-Api-Key"); r.Translated && len(key) > 0 && len(h.Peek(fasthttp.HeaderAuthorization)) == 0 {
 			added = append(added, [2]string{fasthttp.HeaderAuthorization, "Bearer " + string(key)})
 		}
-		if t&upgraded != 0 {
+		if r.Upgrade {
 			added = append(added, [2]string{fasthttp.HeaderConnection, "Upgrade"}, [2]string{fasthttp.HeaderUpgrade, "websocket"})
 		}
 		for _, header := range added {
@@ -91,8 +96,8 @@ func requestHeaders(h *fasthttp.RequestHeader, t treatment) iter.Seq2[[]byte, []
 	}
 }
 
-// requestTarget is the path and query as the client wrote them, without the scheme and host of an absolute URL.
-func requestTarget(ctx *fasthttp.RequestCtx) []byte {
+// Target is the path and query as the client wrote them, without the scheme and host of an absolute URL.
+func Target(ctx *fasthttp.RequestCtx) []byte {
 	target := ctx.RequestURI()
 	_, rest, absolute := bytes.Cut(target, []byte("://"))
 	if !absolute || target[0] == '/' {
@@ -105,26 +110,27 @@ func requestTarget(ctx *fasthttp.RequestCtx) []byte {
 	return append([]byte("/"), bytes.TrimPrefix(rest[end:], []byte("/"))...)
 }
 
-// appendRequestHead writes the head of a request to the upstream. target is the path and query, as written.
-func (u *upstream) appendRequestHead(dst []byte, h *fasthttp.RequestHeader, target []byte, length int, t treatment) []byte {
-	if dst = append(append(dst, h.Method()...), ' '); bytes.HasPrefix(target, []byte("/")) {
-		dst = append(dst, u.address.Prefix...)
+func (r *Request) appendHead(dst []byte, to *config.Upstream) []byte {
+	h := r.Header
+	dst = append(append(dst, h.Method()...), ' ')
+	if bytes.HasPrefix(r.Target, []byte("/")) {
+		dst = append(dst, to.Prefix...)
 	}
-	dst = append(append(append(append(dst, target...), " HTTP/1.1\r\nHost: "...), u.address.Host...), "\r\n"...)
-	for key, value := range requestHeaders(h, t) {
+	dst = append(append(append(append(dst, r.Target...), " HTTP/1.1\r\nHost: "...), to.Host...), "\r\n"...)
+	for key, value := range r.Headers() {
 		dst = append(append(append(append(dst, key...), ": "...), value...), "\r\n"...)
 	}
 	switch {
-	case length == http1.Chunked:
+	case r.Length == Chunked:
 		dst = append(dst, "Transfer-Encoding: chunked\r\n"...)
-	case length >= 0 || h.IsPost() || h.IsPut() || h.IsPatch():
-		dst = append(strconv.AppendInt(append(dst, "Content-Length: "...), int64(max(length, 0)), 10), "\r\n"...)
+	case r.Length >= 0 || h.IsPost() || h.IsPut() || h.IsPatch():
+		dst = append(strconv.AppendInt(append(dst, "Content-Length: "...), int64(max(r.Length, 0)), 10), "\r\n"...)
 	}
 	return append(dst, "\r\n"...)
 }
 
-// copyResponseHead gives the client the upstream's status and end-to-end headers.
-func copyResponseHead(dst, src *fasthttp.ResponseHeader) {
+// CopyHead gives the client the upstream's status and end-to-end headers.
+func CopyHead(dst, src *fasthttp.ResponseHeader, from *config.Upstream) {
 	dst.Reset()
 	dst.SetNoDefaultContentType(true)
 	dst.SetStatusCode(src.StatusCode())
@@ -134,25 +140,26 @@ func copyResponseHead(dst, src *fasthttp.ResponseHeader) {
 			dst.AddBytesKV(key, value)
 		}
 	}
+	relocate(dst, from)
 }
 
 // relocate points a redirect to the upstream's own address, which a client cannot reach or should not, at toolmend.
-func (u *upstream) relocate(h *fasthttp.ResponseHeader) {
+func relocate(h *fasthttp.ResponseHeader, from *config.Upstream) {
 	location := h.Peek(fasthttp.HeaderLocation)
 	if len(location) == 0 {
 		return
 	}
-	base := u.address.String()
-	if u.address.Network == "unix" {
-		base = "http://" + u.address.Host
+	base := from.String()
+	if from.Network == "unix" {
+		base = "http://" + from.Host
 	}
 	if path, own := strings.CutPrefix(string(location), base+"/"); own && !strings.HasPrefix(path, "/") && !strings.HasPrefix(path, `\`) {
 		h.Set(fasthttp.HeaderLocation, "/"+path)
 	}
 }
 
-// describeBody sets the type of a body that is toolmend's own, and drops what described the upstream's.
-func describeBody(h *fasthttp.ResponseHeader, contentType string) {
+// DescribeBody sets the type of a body that is toolmend's own, and drops what described the upstream's.
+func DescribeBody(h *fasthttp.ResponseHeader, contentType string) {
 	if !bytes.HasPrefix(h.ContentType(), []byte(contentType)) {
 		h.SetContentType(contentType)
 	}
@@ -162,12 +169,13 @@ func describeBody(h *fasthttp.ResponseHeader, contentType string) {
 	}
 }
 
-func compressed(encoding []byte) bool {
+// Compressed reports whether a Content-Encoding changes the bytes.
+func Compressed(encoding []byte) bool {
 	return len(encoding) > 0 && !bytes.EqualFold(encoding, []byte("identity"))
 }
 
-// isStream tells an event stream from a whole body by its type, and without a telling one by what was asked for.
-func isStream(contentType []byte, asked bool) bool {
+// IsStream tells an event stream from a whole body by its type, and without a telling one by what was asked for.
+func IsStream(contentType []byte, asked bool) bool {
 	contentType = bytes.ToLower(contentType)
-	return bytes.Contains(contentType, []byte(streamType)) || asked && !bytes.Contains(contentType, []byte("json"))
+	return bytes.Contains(contentType, []byte(StreamType)) || asked && !bytes.Contains(contentType, []byte("json"))
 }
