@@ -63,6 +63,7 @@ func (p *Parser) openCall(t token) bool {
 	if p.trial.kind == noTrial && !p.trial.passed {
 		p.beginTrial(p.doubt())
 	}
+	p.sawCall = true
 	if p.call == nil {
 		p.call = new(call)
 	}

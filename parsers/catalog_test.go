@@ -6,10 +6,10 @@ import (
 	"testing"
 )
 
-const acme = `version: 1
-id: acme
-aliases: [acme_xml]
-models: [Qwen3_Acme]
+const own = `version: 1
+id: own
+aliases: [own_xml]
+models: [Qwen3_Own]
 arguments: tags
 markers:
   section: '<calls>'
@@ -49,9 +49,9 @@ func TestExamples(t *testing.T) {
 }
 
 func TestOwnFamily(t *testing.T) {
-	c := compiled(t, acme)
-	f := c.Lookup("ACME-XML")
-	if f == nil || c.Detect("org/qwen3-acme-7b") != f || c.Detect("qwen3-8b") != Lookup("qwen3") || Lookup("acme") != nil {
+	c := compiled(t, own)
+	f := c.Lookup("OWN-XML")
+	if f == nil || c.Detect("org/qwen3-own-7b") != f || c.Detect("qwen3-8b") != Lookup("qwen3") || Lookup("own") != nil {
 		t.Fatal("the family is not found in its catalog alone, before the built-in ones")
 	}
 	if n, err := f.Check(); n != 1 || err != nil {
@@ -77,17 +77,17 @@ func TestMistakesNameTheirLine(t *testing.T) {
 	for _, x := range [][3]string{
 		{"version: 1\n", "", `1: the file needs "version: 1"`},
 		{"version: 1", "new_key: 1\nversion: 2", "2: version 2 needs a newer toolmend"},
-		{"id: acme", "id: a b", `2: "a b" is no id or alias`},
-		{"id: acme", "id: acme\nid: other", `3: mapping key "id" already defined`},
-		{"id: acme", "id: acme\nextends: nobody", `3: there is no family "nobody"`},
-		{"id: acme", "id: acme\nextends: acme", `3: there is no family "acme"`},
-		{"id: acme", "id: acme\nsignature: '('", "3: error parsing regexp"},
-		{"id: acme", "id: acme\npriority: high", "3: this key does not take the str `high`"},
-		{"id: acme", "id: acme\nreasoning:\n  by_model:\n    - a: never\n    - b: on", `6: "on" is not one of`},
-		{"id: acme", "id: acme\nnames: other", `3: "other" is not one of ["dot_call"`},
-		{"[acme_xml]", "[AC-ME]", `3: the name "AC-ME" is also in own.yaml`},
-		{"[acme_xml]", "[qwen3]", `3: "qwen3" is a built-in family`},
-		{"[Qwen3_Acme]", "['acme*']", `4: "acme*" is not a part of a model's name`},
+		{"id: own", "id: a b", `2: "a b" is no id or alias`},
+		{"id: own", "id: own\nid: other", `3: mapping key "id" already defined`},
+		{"id: own", "id: own\nextends: nobody", `3: there is no family "nobody"`},
+		{"id: own", "id: own\nextends: own", `3: there is no family "own"`},
+		{"id: own", "id: own\nsignature: '('", "3: error parsing regexp"},
+		{"id: own", "id: own\npriority: high", "3: this key does not take the str `high`"},
+		{"id: own", "id: own\nreasoning:\n  by_model:\n    - a: never\n    - b: on", `6: "on" is not one of`},
+		{"id: own", "id: own\nnames: other", `3: "other" is not one of ["dot_call"`},
+		{"[own_xml]", "[O-WN]", `3: the name "O-WN" is also in own.yaml`},
+		{"[own_xml]", "[qwen3]", `3: "qwen3" is a built-in family`},
+		{"[Qwen3_Own]", "['own*']", `4: "own*" is not a part of a model's name`},
 		{"models:", "modles:", `4: unknown key "modles"`},
 		{"arguments: tags", "arguments: xml", `5: "xml" is not one of`},
 		{"arguments: tags", "arguments: json", "9: argument and value_close markers go together"},
@@ -105,9 +105,9 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{"{days: 3}", "{days: 4}", `18: the example gives reasoning "", content "" and calls [tide_table{"days":3}], not`},
 		{`'<arg key="{key}">`, `'<arg name="{key}">`, `13: "<calls><call to=`},
 	} {
-		c, err := Compile(File{"own.yaml", []byte(strings.Replace(acme, x[0], x[1], 1))})
+		c, err := Compile(File{"own.yaml", []byte(strings.Replace(own, x[0], x[1], 1))})
 		if err == nil {
-			_, err = c.Lookup("acme").Check()
+			_, err = c.Lookup("own").Check()
 		}
 		if err == nil || !strings.HasPrefix(err.Error(), "own.yaml:"+x[2]) {
 			t.Errorf("%q for %q: got %v, want %s", x[1], x[0], err, x[2])
@@ -121,7 +121,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 
 // Whatever Compile accepts must read any text without a panic, and come to an end.
 func FuzzCompile(f *testing.F) {
-	f.Add(acme, "<calls><call to=note><arg key=body>a")
+	f.Add(own, "<calls><call to=note><arg key=body>a")
 	for _, family := range Families() {
 		f.Add(string(family.file.Data), writerOf(family).calls(twoCalls...))
 	}

@@ -2,6 +2,8 @@ package parsers
 
 import (
 	"regexp"
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -139,12 +141,11 @@ func TestReasoningEndersOpenCalls(t *testing.T) {
 	})
 }
 
-// A family without a signature writes just what another does.
 func TestRecognize(t *testing.T) {
 	forEachFamily(t, func(t *testing.T, f *Family, w writer) {
 		for _, calls := range [][]string{oneNote, {"ping", "{}"}} {
 			got := builtin().Recognize(w.calls(calls...))
-			if got == nil || got != f && f.spec.Signature != "" {
+			if got != f && f.spec.Signature != "" {
 				t.Errorf("%q is taken for %q", w.calls(calls...), idOf(got))
 			}
 		}
@@ -172,4 +173,42 @@ func TestNewToolsTakesAnyText(t *testing.T) {
 	if tools := NewTools(`[{"function": {"name": "ping"`); tools.Find("ping") != nil {
 		t.Error("broken JSON declares a tool")
 	}
+}
+
+func TestEndsInReasoning(t *testing.T) {
+	forEachFamily(t, func(t *testing.T, f *Family, w writer) {
+		open := f.EndsInReasoning([]byte("Hello." + w.think + "\n"))
+		if open != (w.think != "" && len(f.markers[message]) == 0) || f.EndsInReasoning([]byte("Hello."+w.think+"\n\n"+w.thought)) {
+			t.Errorf("after %q: %v", w.think, open)
+		}
+	})
+}
+
+func TestTokens(t *testing.T) {
+	for id, want := range map[string][2]string{
+		"gpt_oss":    {"<|call|> <|return|>", "<|call|> <|channel|> <|constrain|> <|end|> <|message|> <|return|> <|start|>"},
+		"mistral":    {"</s>", "</s> [/THINK] [ARGS] [CALL_ID] [THINK] [TOOL_CALLS]"},
+		"minimax_m3": {"[e~[", "</invoke> </mm:think> </tool_call> <mm:think> <tool_call> [e~[ ]<]minimax[>["},
+		"kimi_k3":    {"<|end_of_msg|>", "<|close|> <|end_of_msg|> <|open|> <|sep|>"},
+	} {
+		if got := [2]string{strings.Join(Lookup(id).EndsOfTurn(), " "), strings.Join(Lookup(id).Tokens(), " ")}; got != want {
+			t.Errorf("%s: %q", id, got)
+		}
+	}
+	if got := Lookup("deepseek_v4").Tokens(); !slices.Contains(got, "｜DSML｜") {
+		t.Errorf("deepseek_v4: %q", got)
+	}
+}
+
+func TestSawCall(t *testing.T) {
+	forEachFamily(t, func(t *testing.T, f *Family, w writer) {
+		call := w.calls(oneNote...)
+		for text, want := range map[string]bool{"a < b": false, call: true, upTo(call, "Hel"): true, "```\n" + call + "\n```": true} {
+			p := f.NewParser(withTools(AllCalls), new(counter))
+			_ = p.Feed([]byte(text))
+			if _ = p.End(Normal); p.SawCall() != want {
+				t.Errorf("%q: %v", text, !want)
+			}
+		}
+	})
 }

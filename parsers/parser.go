@@ -115,6 +115,7 @@ type Parser struct {
 	marked    bool // some markup has been dropped
 	answer    bool // the text is a JSON answer
 	called    bool // a call has been made
+	sawCall   bool // a call's opener has been met
 	wrapped   bool // a wrapper is open
 
 	trial trial // of the markup from `from` on
@@ -192,6 +193,9 @@ func (p *Parser) End(stop Stop) error {
 	p.call, p.state = nil, readText
 	return p.err
 }
+
+// SawCall reports whether a call's opener has been met in this turn, whatever has become of it.
+func (p *Parser) SawCall() bool { return p.sawCall }
 
 // Held is the number of bytes that the parser holds.
 func (p *Parser) Held() int {

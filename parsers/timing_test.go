@@ -230,7 +230,7 @@ func TestRereadingIsBounded(t *testing.T) {
 	})
 }
 
-func filled(unit string, size int) string { return strings.Repeat(unit, size/len(unit)) }
+func filled(unit string, size int) string { return strings.Repeat(unit, size/max(1, len(unit))) }
 
 func hardTurns(w writer, size int) map[string]string {
 	call := w.calls("hoist", `{"body": "Hello"}`)
