@@ -7,6 +7,7 @@ import (
 
 // history is what the earlier messages of a conversation say.
 type history struct {
+	entries         int // the number of messages, or of calls if that is greater
 	callIDs         []string
 	afterToolResult bool
 	// healing replaces past arguments that are not a JSON object, on which chat templates fail for every
@@ -18,14 +19,20 @@ type history struct {
 
 func (h *history) readMessages(s *jsonx.Scanner) {
 	*h = history{}
-	for range s.Elements() {
+	calls := 0
+	for i := range s.Elements() {
+		h.entries = max(h.entries, i+1)
 		for key := range s.Members() {
 			switch string(key) {
 			case "role":
 				h.afterToolResult = string(s.Value()) == `"tool"`
 			case "tool_calls":
 				for range s.Elements() {
-					h.readCall(s)
+					calls++
+					h.entries = max(h.entries, calls)
+					if calls <= maxMessages {
+						h.readCall(s)
+					}
 				}
 			}
 		}

@@ -3,6 +3,7 @@ package rewrite
 import (
 	"bytes"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -33,6 +34,7 @@ type Request struct {
 	disaggregated, prefill bool
 
 	history
+	size   int           // what held gave when the request had been read
 	object splice.Object // where the top-level members stand
 }
 
@@ -42,8 +44,12 @@ type toolChoice struct {
 	allowed        []string // nil allows all tools
 }
 
-// maxMembers bounds the top-level members of a request, each of which is recorded.
-const maxMembers = 1024
+// Bounds on what is recorded of a request, where a record is many times the size of its shortest JSON.
+const (
+	maxMembers  = 1024 // at the top level
+	maxStops    = 1024
+	maxMessages = 100_000 // and as many past calls
+)
 
 var bom = []byte("\uFEFF")
 
@@ -72,8 +78,8 @@ func ReadRequest(api API, body []byte) (*Request, *Failure) {
 				r.set(key, value)
 			}
 		}
-		if len(o.Members) == maxMembers {
-			return nil, Failf(TooLarge, "the request has more than %d top-level fields", maxMembers)
+		if f := r.checkBounds(); f != nil {
+			return nil, f
 		}
 		o.Members, start = append(o.Members, splice.Member{Key: string(key), Start: start, Value: at, End: s.Pos()}), s.Pos()
 	}
@@ -81,7 +87,32 @@ func ReadRequest(api API, body []byte) (*Request, *Failure) {
 	if err := s.End(); err != nil {
 		return nil, Failf(BadRequest, "the request body cannot be read: %v", err)
 	}
+	r.size = r.held()
 	return r, nil
+}
+
+func (r *Request) checkBounds() *Failure {
+	switch {
+	case len(r.object.Members) == maxMembers:
+		return Failf(TooLarge, "the request has more than %d top-level fields", maxMembers)
+	case len(r.stops) > maxStops:
+		return Failf(TooLarge, "the request has more than %d stop strings", maxStops)
+	case r.entries > maxMessages:
+		return Failf(TooLarge, "the request has more than %d messages, or as many past calls", maxMessages)
+	}
+	return nil
+}
+
+// held is about the number of bytes that the request keeps.
+func (r *Request) held() int {
+	const stringHeader = 16
+	n := r.tools.Size() + len(r.templateKwargs) + len(r.reasoningEffort)
+	for _, list := range [][]string{r.stops, r.choice.allowed, r.callIDs} {
+		for _, text := range list {
+			n += stringHeader + len(text)
+		}
+	}
+	return n
 }
 
 func (r *Request) set(key, value []byte) {
@@ -99,9 +130,7 @@ func (r *Request) set(key, value []byte) {
 			r.maxTokens = integer(value)
 		}
 	case "stop":
-		for _, stop := range gjson.ParseBytes(value).Array() {
-			r.stops = append(r.stops, stop.Str)
-		}
+		r.stops = readStops(value)
 	case "tools":
 		r.tools = nil
 		if value[0] == '[' && jsonx.TrimLeft(value[1:])[0] != ']' {
@@ -157,6 +186,15 @@ func (r *Request) setLeg(key, value []byte) {
 // Prefill reports whether the request is the prefill leg of a disaggregated one, whose answer is not for a client.
 func (r *Request) Prefill() bool { return r.prefill }
 
+// readStops reads one string or a list of them, up to the first that is too many.
+func readStops(value []byte) (stops []string) {
+	gjson.ParseBytes(value).ForEach(func(_, stop gjson.Result) bool {
+		stops = append(stops, strings.Clone(stop.Str))
+		return len(stops) <= maxStops
+	})
+	return stops
+}
+
 func readToolChoice(value gjson.Result) (c toolChoice) {
 	if name := value.Get("function.name"); name.Exists() {
 		return toolChoice{required: true, named: true, allowed: []string{name.Str}}
@@ -164,9 +202,12 @@ func readToolChoice(value gjson.Result) (c toolChoice) {
 	mode := value.Str
 	if allowed := value.Get("allowed_tools"); allowed.Exists() {
 		mode, c.allowed = allowed.Get("mode").Str, []string{}
-		for _, name := range allowed.Get("tools.#.function.name").Array() {
-			c.allowed = append(c.allowed, name.Str)
-		}
+		allowed.Get("tools").ForEach(func(_, tool gjson.Result) bool {
+			if name := tool.Get("function.name"); name.Exists() {
+				c.allowed = append(c.allowed, strings.Clone(name.Str))
+			}
+			return true
+		})
 	}
 	c.none, c.required = mode == "none", mode == "required" || mode == "any"
 	return c

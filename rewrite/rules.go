@@ -126,11 +126,13 @@ func (s *Session) serverForces() bool {
 // onlyTools returns the list without the tools that have none of the names.
 func onlyTools(list []byte, names []string) string {
 	var kept []string
-	for _, tool := range gjson.ParseBytes(list).Array() {
-		if slices.Contains(names, tool.Get("function.name").Str) {
+	sorted := slices.Sorted(slices.Values(names))
+	gjson.ParseBytes(list).ForEach(func(_, tool gjson.Result) bool {
+		if _, found := slices.BinarySearch(sorted, tool.Get("function.name").Str); found {
 			kept = append(kept, tool.Raw)
 		}
-	}
+		return true
+	})
 	return "[" + strings.Join(kept, ",") + "]"
 }
 
@@ -145,11 +147,25 @@ func (s *Session) banMarker(e *splice.Editor) {
 		list = "[" + strings.TrimPrefix(list, "null") + "]"
 	}
 	for _, word := range s.plan.Family.ReasoningEnders() {
-		if !slices.ContainsFunc(words.Array(), func(own gjson.Result) bool { return own.Str == word }) {
-			list = with([]byte(list), "-1", quoted(word))
+		listed := false
+		words.ForEach(func(_, own gjson.Result) bool {
+			listed = own.Str == word
+			return !listed
+		})
+		if !listed {
+			list = appended(list, quoted(word))
 		}
 	}
 	e.Set("bad_words", list)
+}
+
+// appended returns a JSON array with one more element. sjson would make a record of every element.
+func appended(list, element string) string {
+	open := strings.TrimSpace(list[:len(list)-1])
+	if open != "[" {
+		open += ","
+	}
+	return open + element + "]"
 }
 
 // with returns a small JSON value with raw set at an sjson path. A value that cannot hold it is replaced.

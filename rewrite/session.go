@@ -236,7 +236,7 @@ func (s *Session) KeepAlive(dst []byte) []byte { return s.writer.KeepAlive(dst) 
 // Held is about the number of bytes that the session holds.
 func (s *Session) Held() int {
 	g := &s.generation
-	n := len(g.body) + g.events.Held() + s.writer.Held() + s.request.tools.Size()
+	n := len(g.body) + g.events.Held() + s.writer.Held() + s.request.size
 	for _, t := range g.turns {
 		if t != nil {
 			n += t.Held()

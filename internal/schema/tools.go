@@ -70,7 +70,11 @@ func (t *Tools) readFunction(s *jsonx.Scanner) {
 
 // Only returns the tools that have one of the names.
 func (t *Tools) Only(names []string) *Tools {
-	return &Tools{read: true, tools: slices.DeleteFunc(slices.Clone(t.All()), func(tool *Tool) bool { return !slices.Contains(names, tool.Name) })}
+	wanted := make(map[string]bool, len(names))
+	for _, name := range names {
+		wanted[name] = true
+	}
+	return &Tools{read: true, tools: slices.DeleteFunc(slices.Clone(t.All()), func(tool *Tool) bool { return !wanted[tool.Name] })}
 }
 
 // Find returns the tool that a name means, or nil. An undeclared name means a declared one if removing blanks,
