@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import json
 import os
 import socket
@@ -83,6 +84,8 @@ def main(server: Literal["vllm", "sglang"], version: str, build: Builder) -> Non
 
     async def serve() -> None:
         tasks = []
+        # Start-up makes millions of lasting objects, which collections would scan again and again.
+        gc.disable()
         for name in dict.fromkeys(args.family or table):
             family = table[name]
             setup: families.Setup = getattr(family, server)
@@ -104,6 +107,8 @@ def main(server: Literal["vllm", "sglang"], version: str, build: Builder) -> Non
             url, task = await listen(app)
             tasks.append(task)
             announce(family=name, url=url, model=deployment.model)
+        gc.freeze()
+        gc.enable()
         announce(ready=True, server=server, version=version)
         await asyncio.gather(*tasks, asyncio.Event().wait())
 

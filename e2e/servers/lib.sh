@@ -5,7 +5,9 @@ set -euo pipefail
 shopt -s inherit_errexit
 servers=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 tools=${TOOLS_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/toolmend-tools}/servers
+# Compiling the servers takes most of their start-up, so bytecode is kept, outside the repository.
 export PYTHONPYCACHEPREFIX=$tools/pycache
+unset PYTHONDONTWRITEBYTECODE
 
 # once NAME KEY COMMAND [ARG...] runs COMMAND FOLDER ARG... unless it has succeeded for this KEY before.
 # KEY is part of the folder's name, so a changed pin never pulls files from under a running server.
@@ -61,5 +63,5 @@ models() {
   local env sources pin=llama-cpp-python==0.3.38
   env=$(python_env builder)
   sources=$(once llama-cpp-models "$pin" make_llama_cpp_models "$env" "$pin")
-  once models "$env $sources $(cat "$servers"/{families.toml,build_models.py,templates/*})" make_models "$env" "$sources"
+  once models "$env $sources $(cat "$servers"/{families.*,build_models.py,templates/*})" make_models "$env" "$sources"
 }

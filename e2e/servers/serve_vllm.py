@@ -18,6 +18,7 @@ os.environ.update(
     TOKENIZERS_PARALLELISM="false",
 )
 
+import numpy as np
 from fastapi import FastAPI
 from pydantic import JsonValue
 from torch import nn
@@ -27,10 +28,13 @@ from vllm.entrypoints.launchers.api_server.app_state import init_app_state
 from vllm.entrypoints.launchers.app import build_app
 from vllm.model_executor.models import ModelRegistry
 from vllm.platforms.cpu import CpuPlatform
+from vllm.sampling_params import SamplingParams
+from vllm.tokenizers.hf import maybe_make_thread_pool
 from vllm.utils.argparse_utils import FlexibleArgumentParser
 from vllm.v1.engine import EngineCoreOutput, EngineCoreOutputs, EngineCoreRequest, FinishReason
 from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.core_client import EngineCoreClient
+from vllm.v1.outputs import LogprobsLists
 
 import launch
 from scripted import Engine, Limits, Step
@@ -54,8 +58,8 @@ class ScriptedCore:
         self.engine = engine
         self.max_model_len = max_model_len
         self.resources = SimpleNamespace(engine_dead=False, stop_requested=False)
-        # The steps still to come, and the eos token's id, by request id.
-        self.running: dict[str, tuple[Iterator[Step], int | None]] = {}
+        # The steps still to come, by request id.
+        self.running: dict[str, tuple[Iterator[Step], SamplingParams]] = {}
         self.added = asyncio.Event()
         self.llm: AsyncLLM
 
@@ -72,7 +76,7 @@ class ScriptedCore:
             stop_ids={params.eos_token_id, *(params.stop_token_ids or ())} - {None},
         )
         steps = self.engine.generate(prompt, limits, constraint(request))
-        self.running[request.request_id] = (steps, params.eos_token_id)
+        self.running[request.request_id] = (steps, params)
         self.added.set()
 
     async def abort_requests_async(self, request_ids: list[str]) -> None:
@@ -81,7 +85,7 @@ class ScriptedCore:
             self.running.pop(request_id, None)
 
     async def get_output_async(self) -> EngineCoreOutputs:
-        """Return the next step of each request whose last step has been read; vLLM would merge it with an unread one."""
+        """Return the next step of each request whose last was read; vLLM would merge it with an unread one."""
         while True:
             while not self.running:
                 self.added.clear()
@@ -98,19 +102,26 @@ class ScriptedCore:
 
     def step(self, request_id: str) -> EngineCoreOutput:
         """Advance one request. As in the scheduler, stop_reason names any stop token but the eos token."""
-        steps, eos = self.running[request_id]
+        steps, params = self.running[request_id]
         step = next(steps)
         if step.finish:
             del self.running[request_id]
         return EngineCoreOutput(
             request_id=request_id,
             new_token_ids=step.ids,
+            new_logprobs=None if params.logprobs is None else logprobs(step.ids, params.logprobs),
             finish_reason=FINISH[step.finish],
-            stop_reason=None if step.matched == eos else step.matched,
+            stop_reason=None if step.matched == params.eos_token_id else step.matched,
         )
 
     def shutdown(self, timeout: float | None = None) -> None:
         """Do nothing: there is no process to end."""
+
+
+def logprobs(ids: list[int], top: int) -> LogprobsLists:
+    """Return rows of the sampled token and the top ones: that token as certain, and the ids after it as unlikely."""
+    offsets = np.array([0, *range(top)])
+    return LogprobsLists(np.add.outer(ids, offsets), np.tile(-20.0 * offsets, (len(ids), 1)), np.ones(len(ids), int))
 
 
 def constraint(request: EngineCoreRequest) -> JsonValue:
@@ -143,7 +154,11 @@ async def build(deployment: launch.Deployment) -> FastAPI:
         config = AsyncEngineArgs.from_cli_args(args).create_engine_config()
 
     core = ScriptedCore(deployment.engine, deployment.max_model_len)
-    with patch.object(EngineCoreClient, "make_async_mp_client", return_value=core):
+    with (
+        patch.object(EngineCoreClient, "make_async_mp_client", return_value=core),
+        # The pool of tokenizers grows on demand. Filling it here would take half of the start-up.
+        patch("vllm.renderers.base.maybe_make_thread_pool", lambda tokenizer, _: maybe_make_thread_pool(tokenizer, 0)),
+    ):
         core.llm = AsyncLLM(config, executor_class=None, log_stats=False)
     # /v1/models shows this as root, where the folder's name would give the family away.
     args.model = deployment.model
