@@ -58,8 +58,43 @@ type Arguments string
 
 // The values of Arguments.
 const (
+	ArgumentsAuto  Arguments = "auto"
 	ArgumentsLive  Arguments = "live"
 	ArgumentsWhole Arguments = "whole"
+)
+
+// Recipe is a way to get the model's raw text past the parsers of a running server.
+type Recipe string
+
+// The values of Recipe. All but the first two name one recipe.
+const (
+	RecipeAuto           Recipe = "auto"
+	RecipeOff            Recipe = "off"
+	RecipeTokenIDs       Recipe = "token_ids"
+	RecipeInputIDs       Recipe = "input_ids"
+	RecipeToolChoiceNone Recipe = "tool_choice_none"
+	RecipeApplyTemplate  Recipe = "apply_template"
+	RecipeNamedChoice    Recipe = "named_choice"
+	RecipeResponses      Recipe = "responses"
+)
+
+// InvalidCalls says what becomes of a readable call that stays invalid.
+type InvalidCalls string
+
+// The values of InvalidCalls.
+const (
+	InvalidPass  InvalidCalls = "pass"
+	InvalidError InvalidCalls = "error"
+)
+
+// Grammar says when the server is made to enforce a grammar for calls.
+type Grammar string
+
+// The values of Grammar.
+const (
+	GrammarAuto   Grammar = "auto"
+	GrammarAlways Grammar = "always"
+	GrammarNever  Grammar = "never"
 )
 
 // MarkerBan says when a structured-output request to vLLM bans the call opener.

@@ -49,10 +49,17 @@ type Route struct {
 	SplitReasoning bool           `env:"SPLIT_REASONING" envDefault:"false" help:"true if the server runs no reasoning parser, so that output may begin inside reasoning"`
 	Thinking       Thinking       `env:"THINKING" envDefault:"auto" choices:"auto on off" help:"whether the server thinks when a request has no switch; for SPLIT_REASONING, and not sent upstream"`
 	ReasoningField ReasoningField `env:"REASONING_FIELD" envDefault:"keep" choices:"keep reasoning reasoning_content both" help:"the field in which chat clients get reasoning"`
-	Arguments      Arguments      `env:"ARGUMENTS" envDefault:"live" choices:"live whole" help:"stream a call's arguments as they come, or send each call once it is complete"`
+	Arguments      Arguments      `env:"ARGUMENTS" envDefault:"auto" choices:"auto live whole" help:"when a call goes out: once it can no longer be asked again, as it comes, or once it is complete"`
 	Retries        int            `env:"RETRIES" envDefault:"1" help:"further generations allowed for one request"`
 	MarkerBan      MarkerBan      `env:"MARKER_BAN" envDefault:"auto" choices:"auto always never" help:"when structured output on vLLM bans the call opener; auto does from the first failure on"`
 	Translate      Translate      `env:"TRANSLATE" envDefault:"auto" help:"APIs served through the upstream's chat endpoint: auto, none, messages, responses, or both with a comma"`
 	KeepAlive      time.Duration  `env:"KEEPALIVE" envDefault:"15s" form:"switchable" help:"longest silence toward a streaming client; 0 is off"`
 	IdleTimeout    time.Duration  `env:"IDLE_TIMEOUT" envDefault:"10m" form:"switchable" help:"longest silence from the upstream while a client's stream waits; 0 is off"`
+	Recipe         Recipe         `env:"RECIPE" envDefault:"auto" choices:"auto off token_ids input_ids tool_choice_none apply_template named_choice responses" help:"how raw text is got past the server's parser"`
+	Hold           time.Duration  `env:"HOLD" envDefault:"5s" form:"switchable" help:"longest that ARGUMENTS=auto holds calls, from the start of a turn's first"`
+	InvalidCalls   InvalidCalls   `env:"INVALID_CALLS" envDefault:"pass" choices:"pass error" help:"what becomes of a readable call that stays invalid"`
+	Grammar        Grammar        `env:"GRAMMAR" envDefault:"auto" choices:"auto always never" help:"when the server enforces a grammar; auto is for strict tools, forced choices and asking again"`
+	Defaults       Fields         `env:"DEFAULTS" help:"a JSON object of chat fields, over which the request is merged"`
+	Overrides      Fields         `env:"OVERRIDES" help:"a JSON object of chat fields, which is merged over the request; null removes a field"`
+	UpstreamModel  string         `env:"UPSTREAM_MODEL" help:"if set, the model's name toward the upstream"`
 }

@@ -1,11 +1,13 @@
 package config
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/toolmend/toolmend/internal/textfile"
@@ -78,12 +80,37 @@ func (f envFile) variables() (found []variable, errs []error) {
 // quotes pairs each opening quote with its closer; word processors and chat programs curl them.
 var quotes = [][2]string{{`"`, `"`}, {`'`, `'`}, {"“", "”"}, {"‘", "’"}}
 
+// jsonValue returns the JSON object that a value is, or "". Quotes and # inside it are its own, whether it is bare,
+// in quotes, or in double quotes and escaped.
+func jsonValue(value string) string {
+	value = strings.TrimSpace(value)
+	if quoted, err := strconv.QuotedPrefix(value); err == nil && strings.HasPrefix(quoted, `"{\"`) {
+		inside, _ := strconv.Unquote(quoted)
+		value = inside + value[len(quoted):]
+	}
+	start := strings.TrimLeft(value, `"'`)
+	quote := value[:len(value)-len(start)]
+	var object json.RawMessage
+	if !strings.HasPrefix(start, "{") || json.NewDecoder(strings.NewReader(start)).Decode(&object) != nil {
+		return ""
+	}
+	after, closed := strings.CutPrefix(strings.TrimSpace(start[len(object):]), quote)
+	after = strings.TrimSpace(after)
+	if !closed || after != "" && after[0] != '#' {
+		return ""
+	}
+	return string(object)
+}
+
 func parseLine(line string) (name, value string, err error) {
 	m := assignment.FindStringSubmatch(line)
 	if m == nil {
 		return "", "", errors.New("want NAME=value or a # comment")
 	}
 	name, value = m[1], m[2]
+	if object := jsonValue(value); object != "" {
+		return name, object, nil
+	}
 	for _, pair := range quotes {
 		inside, quoted := strings.CutPrefix(strings.TrimSpace(value), pair[0])
 		if !quoted {

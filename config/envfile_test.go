@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -58,6 +59,16 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		c, err := loadFile(t, content)
 		if err != nil || !reflect.DeepEqual(c.Routes, want) {
 			t.Errorf("%s: got %+v, %v", name, c, err)
+		}
+	}
+}
+
+func TestJSONValuesKeepTheirQuotesAndDigits(t *testing.T) {
+	const object, want = `{"stop": ["it's #1\n"], "seed": 12345678901234567890}`, `{"stop":["it's #1\n"],"seed":12345678901234567890}`
+	for _, value := range []string{object, " " + object + " # {}", "'" + object + "'", `"` + object + ` " # so`, strconv.Quote(object)} {
+		c, err := loadFile(t, "TOOLMEND_DEFAULTS="+value+"\nTOOLMEND_ROUTE_0_MODEL={a}*\nTOOLMEND_ROUTE_0_DEFAULTS={ }")
+		if err != nil || c.Routes[1].Defaults != want || c.Routes[0].Defaults != "" || c.Routes[0].Model != "{a}*" {
+			t.Errorf("%s: got %+v, %v", value, c, err)
 		}
 	}
 }

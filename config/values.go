@@ -1,7 +1,10 @@
 package config
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"reflect"
 	"regexp"
@@ -10,6 +13,7 @@ import (
 	"time"
 
 	"github.com/caarlos0/env/v11"
+	"github.com/tidwall/gjson"
 )
 
 // Bytes is a size.
@@ -92,6 +96,27 @@ func (t *Translate) UnmarshalText(text []byte) error {
 		default:
 			return invalid
 		}
+	}
+	return nil
+}
+
+// Fields is a compact JSON object of chat fields, or "" for none.
+type Fields string
+
+// UnmarshalText reads a JSON object. Numbers keep their digits.
+func (f *Fields) UnmarshalText(text []byte) error {
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, text); err != nil || compact.Bytes()[0] != '{' {
+		return errors.New(`want a JSON object, such as {"temperature": 0.6}`)
+	}
+	for _, name := range []string{"messages", "stream"} {
+		if gjson.GetBytes(text, name).Exists() {
+			return fmt.Errorf("%q is the client's alone to set", name)
+		}
+	}
+	*f = Fields(compact.String())
+	if *f == "{}" { // with which a route sheds what it would inherit
+		*f = ""
 	}
 	return nil
 }

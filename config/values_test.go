@@ -41,7 +41,10 @@ func TestEveryChoiceHasItsConstant(t *testing.T) {
 		"SERVER":          []Server{ServerAuto, ServerTRTLLM, ServerVLLM, ServerSGLang, ServerLlamaCpp, ServerGeneric},
 		"THINKING":        []Thinking{ThinkingAuto, ThinkingOn, ThinkingOff},
 		"REASONING_FIELD": []ReasoningField{FieldKeep, FieldReasoning, FieldReasoningContent, FieldBoth},
-		"ARGUMENTS":       []Arguments{ArgumentsLive, ArgumentsWhole},
+		"ARGUMENTS":       []Arguments{ArgumentsAuto, ArgumentsLive, ArgumentsWhole},
+		"RECIPE":          []Recipe{RecipeAuto, RecipeOff, RecipeTokenIDs, RecipeInputIDs, RecipeToolChoiceNone, RecipeApplyTemplate, RecipeNamedChoice, RecipeResponses},
+		"INVALID_CALLS":   []InvalidCalls{InvalidPass, InvalidError},
+		"GRAMMAR":         []Grammar{GrammarAuto, GrammarAlways, GrammarNever},
 		"MARKER_BAN":      []MarkerBan{BanAuto, BanAlways, BanNever},
 	}
 	for _, s := range routeSettings {

@@ -18,6 +18,8 @@ imagePullSecrets: []
 settings: {}
 #   UPSTREAM: http://vllm:8000
 #   MODE: observe
+#   DEFAULTS: {temperature: 0.6}
+#   OVERRIDES: '{"seed": null}' # as a string, since Helm may drop a null
 
 # Each route has a PATH or a MODEL glob, and any request settings. The first match wins. Running pods reload them.
 routes: []

@@ -24,7 +24,10 @@ toolmend/instance: {{ include "toolmend.fullname" . | quote }}
 
 {{/* A setting's value as text. Helm holds numbers as floats, and would print 1048576 as 1.048576e+06. */}}
 {{- define "toolmend.value" -}}
-{{- if kindIs "float64" . }}{{ int64 . }}{{ else }}{{ . }}{{ end -}}
+{{- if kindIs "float64" . }}{{ int64 . }}
+{{- else if kindIs "map" . }}{{ toJson . }}
+{{- else }}{{ regexReplaceAll "[\r\n]+" (toString . | trim) " " }}
+{{- end -}}
 {{- end -}}
 
 {{/* Refuses what the schema cannot. */}}
@@ -36,6 +39,13 @@ toolmend/instance: {{ include "toolmend.fullname" . | quote }}
 {{- end -}}
 {{- if and (eq $v.form "sidecar") (not $v.engine.container.image) -}}
   {{- fail "the sidecar form needs engine.container.image: start from a file in examples/" -}}
+{{- end -}}
+{{- range $settings := append $v.routes $v.settings -}}
+  {{- range $name, $value := pick $settings "DEFAULTS" "OVERRIDES" -}}
+    {{- if and $value (kindIs "string" $value) (hasKey (fromJson $value) "Error") -}}
+      {{- fail (printf "%s is not a JSON object: %s" $name (fromJson $value).Error) -}}
+    {{- end -}}
+  {{- end -}}
 {{- end -}}
 {{- if eq (int $v.port) (int $v.adminPort) -}}
   {{- fail "port and adminPort must differ" -}}
