@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -76,4 +77,74 @@ func FuzzSchema(f *testing.F) {
 			t.Fatalf("types %b", first)
 		}
 	})
+}
+
+func TestLoosePlaces(t *testing.T) {
+	const pier = `{"type":"object","properties":{"pier":{"type":"integer"},"deep":{"properties":{"n":{"type":"integer"}}}}}`
+	for schema, want := range map[string]bool{
+		pier: false,
+		`{"anyOf":[` + pier + `,{"type":"null"}]}`:                                 false,
+		`{"anyOf":[` + pier + `,` + pier + `]}`:                                    false,
+		`{"anyOf":[` + pier + `,{"additionalProperties":false}]}`:                  false,
+		`{"allOf":[` + pier + `,{"type":"object"}]}`:                               false,
+		`{"allOf":[` + pier + `],"oneOf":[{"required":["a"]},{"required":["b"]}]}`: false,
+		`{"anyOf":[` + pier + `,{"type":"object"}]}`:                               true,
+		`{"anyOf":[` + pier + `,true]}`:                                            true,
+		`{"oneOf":[` + pier + `,{"properties":{"quay":{}}}]}`:                      true,
+		`{"anyOf":[` + pier + `,{"additionalProperties":{"type":"string"}}]}`:      true,
+		`{"anyOf":[` + pier + `,{"$ref":"https://example.com/s"}]}`:                true,
+	} {
+		for _, path := range []string{"pier", "deep/n"} {
+			if n := walk(parameters(schema), path); n.Loose() != want || n.Types() != Number {
+				t.Errorf("%s in %s: loose %t, types %06b", path, schema, n.Loose(), n.Types())
+			}
+		}
+	}
+	if !walk(parameters(`{"anyOf":[{"items":{"type":"integer"}},{"type":"array"}]}`), "0").Loose() {
+		t.Error("an element that one branch leaves free is not loose")
+	}
+}
+
+// repeat joins n copies of a format, in which %d counts.
+func repeat(format string, n int) string {
+	parts := make([]string, n)
+	for i := range parts {
+		parts[i] = strings.ReplaceAll(format, "%d", strconv.Itoa(i))
+	}
+	return strings.Join(parts, ",")
+}
+
+// filters is a recursive union of n operators.
+func filters(n int) string {
+	return `{"anyOf":[` + repeat(`{"$ref":"#/$defs/op%d"}`, n) + `],"$defs":{` +
+		repeat(`"op%d":{"type":"object","properties":{"op":{"const":%d},"l":{"$ref":"#"},"r":{"$ref":"#"},"page":{"type":"integer"}}}`, n) + `}}`
+}
+
+func TestLargeSchemasAreReadInFewSteps(t *testing.T) {
+	const page = `"page":{"type":"integer"}`
+	for name, c := range map[string]struct{ schema, path string }{
+		"required":   {`{"properties":{` + page + `},"required":[` + repeat(`"f%d"`, 50000) + `]}`, "page"},
+		"properties": {`{"properties":{` + repeat(`"f%d":{}`, 50000) + `,` + page + `}}`, "page"},
+		"enum":       {`{"properties":{"page":{"enum":[` + repeat(`1`, 500000) + `]}}}`, "page"},
+		"union":      {filters(2000), strings.Repeat("l/r/r/", 80) + "page"},
+	} {
+		root := parameters(c.schema)
+		got := walk(root, c.path).Types()
+		if steps := newDocument(root.source).steps - root.doc.steps; got != Number || steps > 8*len(c.schema) {
+			t.Errorf("%s: types %06b after %d steps for %d bytes", name, got, steps, len(c.schema))
+		}
+	}
+}
+
+func TestPastALimitAPlaceHasNoSchema(t *testing.T) {
+	root := parameters(`{"properties":{"a":{"anyOf":[` + repeat(`{"type":"integer"}`, maxEntries/4) + `,{"type":"string"}]}}}`)
+	if got := walk(root, "a").Types(); got != 0 || len(root.doc.fragments) > maxEntries/entriesPerFragment {
+		t.Errorf("types %06b from %d fragments", got, len(root.doc.fragments))
+	}
+	root = parameters(`{"anyOf":[{"additionalProperties":{"type":"integer"}},{"type":"null"}]}`)
+	for i := range baseSteps {
+		if root.Property(strconv.AppendInt(nil, int64(i), 10)).Types() != Number {
+			t.Fatalf("a long call used up the steps at its member %d", i)
+		}
+	}
 }

@@ -1,6 +1,7 @@
-// Package schema answers two questions about a request's tools: which declared tool a name means, and which
-// JSON types a value may have at some place in its arguments. It reads a schema only when asked about it.
-// Its values belong to one request and are not safe for concurrent use.
+// Package schema answers three questions about a request's tools: which declared tool a name means (tools.go),
+// which JSON types a value may have at some place in its arguments (node.go, document.go), and whether a whole call
+// is valid (check.go, compile.go, work.go). It reads a schema only when asked about it, in time and memory that
+// grow in step with it or end at a limit. Its values belong to one request and are not safe for concurrent use.
 package schema
 
 import (
@@ -12,9 +13,10 @@ import (
 
 // Tools are the functions that a request lets the model call. A nil *Tools has none.
 type Tools struct {
-	raw   []byte
-	read  bool
-	tools []*Tool
+	raw    []byte
+	read   bool
+	tools  []*Tool
+	sorted []*Tool // by name, once one has been looked up
 }
 
 // A Tool is one declared function.
@@ -70,11 +72,26 @@ func (t *Tools) readFunction(s *jsonx.Scanner) {
 
 // Only returns the tools that have one of the names.
 func (t *Tools) Only(names []string) *Tools {
-	wanted := make(map[string]bool, len(names))
+	allowed := make(map[string]bool)
 	for _, name := range names {
-		wanted[name] = true
+		allowed[name] = true
 	}
-	return &Tools{read: true, tools: slices.DeleteFunc(slices.Clone(t.All()), func(tool *Tool) bool { return !wanted[tool.Name] })}
+	return &Tools{read: true, tools: slices.DeleteFunc(slices.Clone(t.All()), func(tool *Tool) bool { return !allowed[tool.Name] })}
+}
+
+// from returns the first tool, in the order of names, whose name is not before this one; or nil.
+func (t *Tools) from(name string) *Tool {
+	if len(t.All()) == 0 {
+		return nil
+	}
+	if t.sorted == nil {
+		t.sorted = slices.SortedStableFunc(slices.Values(t.tools), func(a, b *Tool) int { return strings.Compare(a.Name, b.Name) })
+	}
+	i, _ := slices.BinarySearchFunc(t.sorted, name, func(tool *Tool, name string) int { return strings.Compare(tool.Name, name) })
+	if i == len(t.sorted) {
+		return nil
+	}
+	return t.sorted[i]
 }
 
 // Find returns the tool that a name means, or nil. An undeclared name means a declared one if removing blanks,
@@ -89,10 +106,8 @@ func (t *Tools) Find(name string) *Tool {
 		bare = strings.TrimPrefix(head, "functions_")
 	}
 	for _, candidate := range [...]string{name, trimmed, head, bare, withoutCounter(head), withoutCounter(bare)} {
-		for _, tool := range t.All() {
-			if tool.Name == candidate {
-				return tool
-			}
+		if tool := t.from(candidate); tool != nil && tool.Name == candidate {
+			return tool
 		}
 	}
 	return nil
@@ -108,5 +123,6 @@ func withoutCounter(name string) string {
 
 // HasPrefix reports whether some tool's name begins with prefix.
 func (t *Tools) HasPrefix(prefix string) bool {
-	return slices.ContainsFunc(t.All(), func(tool *Tool) bool { return strings.HasPrefix(tool.Name, prefix) })
+	tool := t.from(prefix)
+	return tool != nil && strings.HasPrefix(tool.Name, prefix)
 }

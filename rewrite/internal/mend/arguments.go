@@ -59,8 +59,8 @@ func (a *arguments) write(p []byte) {
 		case jsonx.KeyEnd:
 			a.enterMember()
 		case jsonx.StringStart:
-			types := a.place(inObject).Types()
-			a.quoting = types != 0 && types&schema.String == 0
+			place := a.place(inObject)
+			a.quoting = place.Types() != 0 && place.Types()&schema.String == 0 && !place.Loose()
 		case jsonx.Control:
 			a.tally.note(BadEscape)
 			text = jsonx.AppendEscaped(escape[:0], text)
