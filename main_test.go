@@ -106,6 +106,7 @@ func TestCommandsAndExitCodes(t *testing.T) {
 type sidecar struct {
 	*exec.Cmd
 	t           *testing.T
+	stderr      io.Closer
 	log         *bufio.Scanner
 	addr, admin string
 }
@@ -116,7 +117,7 @@ func startSidecar(t *testing.T, settings ...string) *sidecar {
 	must(t, err)
 	must(t, s.Start())
 	t.Cleanup(func() { _ = s.Wait() }) // the test's context has killed it by then
-	s.log = bufio.NewScanner(stderr)
+	s.stderr, s.log = stderr, bufio.NewScanner(stderr)
 	line := s.awaitLine("serving")
 	s.addr, s.admin = line.Get("listen").Str, line.Get("admin").Str
 	return s
@@ -170,6 +171,22 @@ func TestSecondSignalEndsTheDrain(t *testing.T) {
 	}()
 	if err := s.Wait(); err == nil || !strings.Contains(err.Error(), "terminated") {
 		t.Errorf("got %v, want an end by the signal", err)
+	}
+}
+
+func TestClosedLogIsCountedAndEndsNothing(t *testing.T) {
+	s := startSidecar(t, "DRAIN_DELAY=1h")
+	must(t, s.stderr.Close())
+	must(t, s.Process.Signal(syscall.SIGTERM)) // which is logged
+	for {
+		response, err := http.Get("http://" + s.admin + "/metrics")
+		must(t, err)
+		metrics, _ := io.ReadAll(response.Body)
+		must(t, response.Body.Close())
+		if strings.Contains(string(metrics), "\ntoolmend_log_lines_dropped_total 1\n") {
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/cores"
@@ -21,7 +23,9 @@ func serve(ctx context.Context, version string, environ []string) error {
 	if err != nil {
 		return err
 	}
-	log, level := newLogger(cfg)
+	signal.Ignore(syscall.SIGPIPE) // or the process would end when its log's reader does
+	log, level := newLogger(cfg, os.Stderr)
+	defer func() { _ = log.Sync() }()
 	// Outside a container there is no limit to take, and GOMEMLIMIT wins where it is set.
 	_, _ = memlimit.Set(memlimit.WithRatio(0.9))
 	if os.Getenv("GOMAXPROCS") == "" {
@@ -40,6 +44,7 @@ func serve(ctx context.Context, version string, environ []string) error {
 	if err != nil {
 		return fmt.Errorf("TOOLMEND_LISTEN: %w", err)
 	}
+	debug.FreeOSMemory() // compiling the families and the validator's own schemas leaves garbage
 	stopped := make(chan error, 2)
 	go func() { stopped <- p.Serve(clients) }()
 	go func() { stopped <- p.ServeAdmin(admin) }()
@@ -58,15 +63,4 @@ func serve(ctx context.Context, version string, environ []string) error {
 	}
 	log.Info("draining", zap.Duration("delay", cfg.DrainDelay), zap.Duration("timeout", cfg.DrainTimeout))
 	return p.Shutdown(context.WithoutCancel(ctx))
-}
-
-func newLogger(cfg *config.Config) (*zap.Logger, zap.AtomicLevel) {
-	level, _ := zap.ParseAtomicLevel(cfg.LogLevel) // config has checked it
-	format := zap.NewProductionEncoderConfig()
-	format.EncodeTime = zapcore.ISO8601TimeEncoder
-	encoder := zapcore.NewJSONEncoder(format)
-	if cfg.LogFormat == "console" {
-		encoder = zapcore.NewConsoleEncoder(format)
-	}
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), level)), level
 }

@@ -61,6 +61,11 @@ func New(version string, log *zap.Logger, captures *capture.Store, b *budget.Bud
 	gauge("toolmend_budget_limit_bytes", "The budget for bodies and held calls.").WithLabelValues().Set(float64(b.Limit))
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "toolmend_budget_used_bytes", Help: "Bytes of bodies and held calls."},
 		func() float64 { return float64(b.Used.Load()) })
+	dropped := func() float64 { return 0 }
+	if core, ok := log.Core().(interface{ DroppedLines() uint64 }); ok {
+		dropped = func() float64 { return float64(core.DroppedLines()) }
+	}
+	with.NewCounterFunc(prometheus.CounterOpts{Name: "toolmend_log_lines_dropped_total", Help: "Log lines that their reader did not take."}, dropped)
 	return m
 }
 
