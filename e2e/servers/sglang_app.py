@@ -24,7 +24,7 @@ lifespan = AsyncExitStack()
 def command_line(deployment: Deployment) -> list[str]:
     """Return the arguments that `sglang serve` would get."""
     options = {
-        "model-path": deployment.folder,
+        "model-path": ".",
         "served-model-name": deployment.model,
         "context-length": deployment.max_model_len,
         "tool-call-parser": deployment.tool_parser,
@@ -43,6 +43,7 @@ def crash(task: asyncio.Task[None]) -> None:
 
 async def build(deployment: Deployment) -> FastAPI:
     """Start the one deployment of this process."""
+    os.chdir(deployment.folder)  # /model_info shows the path, and the folder's name would give the family away
     args = prepare_server_args(command_line(deployment))
     args.resolve_once()
     args.check_server_args()

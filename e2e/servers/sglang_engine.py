@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import time
 from types import SimpleNamespace
 
 import zmq.asyncio
@@ -113,6 +114,7 @@ class Scheduler:
         self.streamer.stream_output([req], return_logprob=False)
         while self.batches:
             await self.manager._handle_batch_output(self.detokenizer.handle_batch_token_id_out(self.batches.pop(0)))
+            self.manager.last_receive_tstamp = time.time()  # /health waits for it
         await asyncio.sleep(0)
         while not req.to_finish and (state := self.manager.rid_to_state.get(req.rid)) and state.out_list:
             await asyncio.sleep(0)
