@@ -15,6 +15,7 @@ const (
 	parseNothing parsing = iota
 	parseCalls
 	hideCalls   // the parser runs, and its calls are thrown away
+	asArguments // TensorRT-LLM 1.2 under a named choice: the content, unparsed, is that call's arguments
 	cutAtOpener // vLLM's engine: all from an opener on is thrown away (vLLM issue 55080)
 )
 
@@ -29,7 +30,7 @@ type answer struct {
 	finish  string
 }
 
-var engineFailure = &failure{http.StatusInternalServerError, "Internal server error"}
+var engineFailure = &failure{status: http.StatusInternalServerError, message: "Internal server error"}
 
 func (s *Server) newAnswer(r *Request) *answer {
 	a := &answer{Server: s, request: r, reader: reader{request: r}, parsing: s.parsingFor(r), id: s.newID("chatcmpl-")}
@@ -42,9 +43,11 @@ func (s *Server) newAnswer(r *Request) *answer {
 
 func (s *Server) parsingFor(r *Request) parsing {
 	switch {
+	case s.Version == TRTLLM12 && r.choice == choiceNamed:
+		return asArguments
 	case !s.ToolParser:
 		return parseNothing
-	case len(r.Tools) > 0 && r.choice != choiceNone:
+	case len(r.Tools) > 0 && (r.choice != choiceNone || s.Version == TRTLLM12):
 		return parseCalls
 	case s.Kind == TRTLLM && len(r.Tools) > 0:
 		return hideCalls
@@ -55,7 +58,8 @@ func (s *Server) parsingFor(r *Request) parsing {
 }
 
 func (a *answer) finishReason(called bool) string {
-	if called && a.finish == "stop" && (a.Kind != VLLM || a.request.choice != choiceNamed) {
+	stopsAsAsked := a.parsing == asArguments || a.Kind == VLLM && a.request.choice == choiceNamed
+	if called && a.finish == "stop" && !stopsAsAsked {
 		return "tool_calls"
 	}
 	return a.finish
@@ -71,6 +75,8 @@ func (a *answer) whole(w http.ResponseWriter) {
 	switch a.parsing {
 	case parseCalls:
 		content, calls = a.reader.parse(content)
+	case asArguments:
+		reasoning, content, calls = "", "", []Call{{a.request.chosen(), content}}
 	case hideCalls:
 		content, _ = a.reader.parse(content)
 	case cutAtOpener:
@@ -98,8 +104,11 @@ func (a *answer) stream(ctx context.Context, w http.ResponseWriter) {
 		if parser != nil {
 			d.content, d.items = parser.step(d.content)
 		}
-		if a.parsing == hideCalls {
+		switch a.parsing {
+		case hideCalls:
 			d.items = nil
+		case asArguments:
+			d = delta{items: []item{{name: a.request.chosen(), arguments: d.content}}}
 		}
 		called = called || len(d.items) > 0
 		if len(tokens) == 0 {
@@ -116,7 +125,7 @@ func (a *answer) stream(ctx context.Context, w http.ResponseWriter) {
 // streamParser returns the parser, if one runs, and the tokens that reach it.
 func (a *answer) streamParser() (streamParser, []token) {
 	switch {
-	case a.parsing == parseNothing:
+	case a.parsing == parseNothing || a.parsing == asArguments:
 		return nil, a.tokens
 	case a.parsing == cutAtOpener:
 		return nil, a.withoutMarkup()

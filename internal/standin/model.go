@@ -89,6 +89,12 @@ func (s *Server) constrain(r *Request, raw string) string {
 		return raw
 	}
 	schema := r.body.Get("response_format.json_schema.schema")
+	switch {
+	case s.Kind == TRTLLM && r.body.Get("response_format.type").Str == "json":
+		schema = r.body.Get("response_format.schema")
+	case s.Version == TRTLLM12: // it takes OpenAI's wrapper for the schema, which lets any JSON pass
+		schema = gjson.Result{}
+	}
 	key := "parameters"
 	if strings.Contains(schema.Raw, `"arguments"`) {
 		key = "arguments"

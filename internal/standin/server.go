@@ -5,8 +5,9 @@
 // Its llama.cpp follows a real server's output. The other three follow their source code, and were never
 // compared with a running one.
 //
-// A request goes through request.go (refusals), tokens.go (the engine), answer.go (which parser runs),
-// trtllm.go or whole.go (the parsers) and wire.go (each server's JSON). format.go has the model families.
+// A request goes through request.go and refusal.go, prompt.go (the chat template), tokens.go (the engine), answer.go
+// (which parser runs), trtllm.go or whole.go (the parsers) and wire.go (each server's JSON). format.go has the model
+// families, and responses.go TensorRT-LLM's Responses route.
 package standin
 
 import (
@@ -29,17 +30,26 @@ const (
 	LlamaCpp Kind = "llamacpp"
 )
 
+// A Version is a release that behaves otherwise than the server's newest, which is the zero value.
+type Version string
+
+// TRTLLM12 is TensorRT-LLM 1.2.
+const TRTLLM12 Version = "1.2"
+
 // Options are a server's flags and its model.
 type Options struct {
-	Kind   Kind
-	Format *Format
-	Reply  Model
+	Kind    Kind
+	Version Version
+	Format  *Format
+	Reply   Model
 
 	Name   string // the served model name; "" is the format's own
 	APIKey string // "" asks for none
 
 	ToolParser      bool // llama.cpp always has one
 	ReasoningParser bool
+	IgnoresGrammars bool // TensorRT-LLM without a guided decoding back end
+	ContextLength   int  // TensorRT-LLM's max_seq_len; 0 is no limit
 
 	TokensPerStep int           // 0 is 1
 	FirstStep     int           // tokens in the first step, which moves all later cuts; 0 is TokensPerStep
@@ -47,7 +57,7 @@ type Options struct {
 	SpellMarkers  bool          // the model writes call markers as several ordinary tokens
 }
 
-// A Server serves chat completions with one choice, /v1/models and /health.
+// A Server serves chat completions with one choice, /v1/models and /health; TensorRT-LLM also /v1/responses.
 type Server struct {
 	Options
 	mux *http.ServeMux
@@ -64,6 +74,9 @@ func New(o Options) *Server {
 	s.mux.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
 	s.mux.HandleFunc("GET /v1/models", s.models)
 	s.mux.HandleFunc("POST /v1/chat/completions", s.chat)
+	if o.Kind == TRTLLM {
+		s.mux.HandleFunc("POST /v1/responses", s.responses)
+	}
 	return s
 }
 
@@ -72,7 +85,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Server", "llama.cpp")
 	}
 	if s.APIKey != "" && r.URL.Path != "/health" && r.Header.Get("Authorization") != "Bearer "+s.APIKey {
-		s.fail(w, &failure{http.StatusUnauthorized, "Invalid API Key"})
+		s.fail(w, &failure{status: http.StatusUnauthorized, message: "Invalid API Key"})
 		return
 	}
 	s.mux.ServeHTTP(w, r)
@@ -95,6 +108,9 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 	req, refusal := s.readRequest(string(body))
 	if refusal != nil {
 		s.fail(w, refusal)
+		return
+	}
+	if s.overflows(w, req) {
 		return
 	}
 	a := s.newAnswer(req)

@@ -58,6 +58,10 @@ func (s *Server) generate(r *Request) (tokens []token, finish string) {
 	s.showSpecialTokens(r, tokens)
 
 	limit := int(cmp.Or(r.body.Get("max_completion_tokens").Int(), r.body.Get("max_tokens").Int()))
+	if s.ContextLength > 0 {
+		room := s.ContextLength - r.promptTokens()
+		limit = min(cmp.Or(limit, room), room)
+	}
 	if limit > 0 && limit < len(tokens) {
 		return tokens[:limit], "length"
 	}

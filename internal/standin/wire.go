@@ -76,7 +76,11 @@ func (f *failure) json(template string) string {
 }
 
 func (s *Server) fail(w http.ResponseWriter, f *failure) {
-	writeJSON(w, f.status, f.json(dialects[s.Kind].errorBody))
+	body := f.json(dialects[s.Kind].errorBody)
+	if f.bare {
+		body = `{"error":` + Quote(f.message) + "}"
+	}
+	writeJSON(w, f.status, body)
 }
 
 func (a *answer) envelope(object, members string) string {
@@ -84,7 +88,7 @@ func (a *answer) envelope(object, members string) string {
 }
 
 func (a *answer) usage() string {
-	prompt := len(a.request.body.Raw) / 4
+	prompt := a.request.promptTokens()
 	return fmt.Sprintf(`"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}`, prompt, len(a.tokens), prompt+len(a.tokens))
 }
 
@@ -147,7 +151,7 @@ func (s eventStream) chunk(delta, finish string) string {
 // step sends a step as one chunk, unless its parser is a sound one, which gives each item its own.
 func (s eventStream) step(d delta) {
 	parts := []delta{d}
-	if s.Kind != TRTLLM || s.Format == GLM47 {
+	if s.Kind != TRTLLM || s.Format == GLM47 && s.parsing != asArguments {
 		parts = s.spread(d)
 	}
 	for _, p := range parts {
@@ -170,6 +174,9 @@ func (s eventStream) spread(d delta) []delta {
 }
 
 func (s eventStream) deltaJSON(d delta) string {
+	if s.parsing == asArguments { // every entry has the name, and none an id
+		return fmt.Sprintf(`{"tool_calls":[{"index":0,"function":{"name":%s,"arguments":%s}}]}`, Quote(d.items[0].name), Quote(d.items[0].arguments))
+	}
 	var members []string
 	for _, m := range [][2]string{{"content", d.content}, {s.reasoningKey, d.reasoning}} {
 		if m[1] != "" {
