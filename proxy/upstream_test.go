@@ -250,3 +250,19 @@ func TestRefusedWebSocketIsAnOrdinaryAnswer(t *testing.T) {
 		equal(t, "body", w.reply().want(t, 403).body, "no")
 	}
 }
+
+func TestConnectionIsNotReusedAfterAStreamOfAServerThatClosesUnannounced(t *testing.T) {
+	for _, c := range []struct {
+		server, request string
+		conns           int32
+	}{{"llama.cpp", chatStream, 2}, {"llama.cpp", chatWhole, 1}, {"uvicorn", chatStream, 1}} {
+		r := start(t, func(w http.ResponseWriter, q *http.Request) {
+			w.Header().Set("Server", c.server)
+			say("Hi")(w, q)
+		}, "SERVER=generic", "PARSER=none")
+		for range 2 {
+			r.post(rewrite.Chat, c.request).want(t, 200, "Hi")
+		}
+		equal(t, c.server+" connections", r.upstream.conns.Load(), c.conns)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -88,8 +89,17 @@ func (t *Trip) ReadHead(p []byte, h *fasthttp.ResponseHeader, limit int) (rest [
 		length = 0
 	}
 	t.body = newFraming(length)
-	t.reusable = t.reusable && !h.ConnectionClose() && length != untilClose && !t.Switched
+	t.reusable = t.reusable && !closes(h) && length != untilClose && !t.Switched
 	return p
+}
+
+// silentClosers are the Server headers of servers that close the connection after every stream, though they promise
+// to keep it. A request sent before the close arrives would be lost.
+var silentClosers = []string{"llama.cpp"}
+
+// closes reports whether the connection ends with this answer.
+func closes(h *fasthttp.ResponseHeader) bool {
+	return h.ConnectionClose() || slices.Contains(silentClosers, string(h.Server())) && IsStream(h.ContentType(), false)
 }
 
 func (t *Trip) parseHead(head []byte, h *fasthttp.ResponseHeader, limit int) error {
