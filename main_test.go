@@ -190,6 +190,65 @@ func TestClosedLogIsCountedAndEndsNothing(t *testing.T) {
 	}
 }
 
+const acme = `version: 1
+id: acme
+extends: qwen3
+models: [acme]
+examples:
+  - text: '<tool_call>{"name": "tide", "arguments": {"days": 3}}</tool_call>'
+    calls: [{name: tide, arguments: {days: 3}}]
+`
+
+func TestCommandsKnowOwnFormats(t *testing.T) {
+	for _, c := range []struct {
+		args, file string
+		code       int
+		says       string
+	}{
+		{"check", acme, 0, "acme: 1 of 1 examples pass"},
+		{"check", strings.Replace(acme, "{days: 3}", "{days: 4}", 1), 1, "acme.yaml:6: the example"},
+		{"parsers", acme, 0, "\nacme "},
+		{"parsers", "{", 0, "only the built-in families"},
+		{"replay internal/cli/replay/testdata/leaked.sse --parser acme", acme, 0, "family acme"},
+		{"replay internal/cli/replay/testdata/leaked.sse --parser acne", acme, 2, "is no family"},
+	} {
+		dir := t.TempDir()
+		must(t, os.WriteFile(filepath.Join(dir, "acme.yaml"), []byte(c.file), 0o600))
+		cmd := command(t, strings.Fields(c.args), "FORMATS="+dir)
+		if said, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != c.code || !strings.Contains(string(said), c.says) {
+			t.Errorf("%s: want code %d and %q, got %v and:\n%s", c.args, c.code, c.says, cmd.ProcessState, said)
+		}
+	}
+}
+
+func TestNewFormatServesAndOutlivesABadEdit(t *testing.T) {
+	t.Parallel()
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"choices":[{"index":0,"message":{"content":"<tool_call>{\"name\":\"tide\",\"arguments\":{}}</tool_call>"},"finish_reason":"stop"}]}`)
+	}))
+	t.Cleanup(upstream.Close)
+	dir := t.TempDir()
+	s := startSidecar(t, "FORMATS="+dir, "UPSTREAM="+upstream.URL)
+	called := func() string {
+		response, err := http.Post("http://"+s.addr+"/v1/chat/completions", "application/json",
+			strings.NewReader(`{"model":"acme-7b","messages":[],"tools":[{"type":"function","function":{"name":"tide"}}]}`))
+		must(t, err)
+		defer response.Body.Close()
+		body, _ := io.ReadAll(response.Body)
+		return gjson.GetBytes(body, "choices.0.message.tool_calls.0.function.name").Str
+	}
+	before := called()
+	must(t, os.WriteFile(filepath.Join(dir, "acme.yaml"), []byte(acme), 0o600))
+	s.awaitLine("settings reloaded")
+	after := called()
+	must(t, os.WriteFile(filepath.Join(dir, "acme.yaml"), []byte(acme+"colour: red\n"), 0o600))
+	why := s.awaitLine("the settings file is bad, so the old values stay").Get("error").Str
+	if still := called(); before != "" || after != "tide" || still != "tide" || !strings.Contains(why, "acme.yaml:8") {
+		t.Errorf("called %q, then %q, then %q, with the error %q", before, after, still, why)
+	}
+}
+
 func TestChangedEnvFileIsReloaded(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "toolmend.env")

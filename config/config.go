@@ -2,16 +2,22 @@
 //
 // The tags of [Config] and [Route] are the only list of settings: parsing, checking and the help text
 // all read them (setting.go). [Load] gathers variables from the environment and the env file (vars.go,
-// envfile.go) and decodes them (load.go); [Watch] does so again whenever the file changes.
+// envfile.go), and family files from their folder (formats.go), and decodes them (load.go); [Watch] does so again
+// whenever a file changes.
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/toolmend/toolmend/parsers"
+)
 
 // Config is every setting. It is not changed once loaded.
 type Config struct {
 	Listen          string        `env:"LISTEN" envDefault:":8080" form:"address" help:"where clients connect"`
 	AdminListen     string        `env:"ADMIN_LISTEN" envDefault:":8081" form:"address" help:"where /healthz, /readyz, /metrics and /routes are served"`
 	EnvFile         string        `env:"ENV_FILE" help:"a file of these variables, which win over the environment; routes and LOG_LEVEL are reloaded when it changes"`
+	Formats         string        `env:"FORMATS" reload:"true" help:"a folder of family files, which add to the built-in ones or replace them; reloaded when it changes"`
 	LogLevel        string        `env:"LOG_LEVEL" envDefault:"info" choices:"debug info warn error" reload:"true" help:"the least severe level that is logged"`
 	LogFormat       string        `env:"LOG_FORMAT" envDefault:"json" choices:"json console" help:"how log lines are written"`
 	Pprof           bool          `env:"PPROF" envDefault:"false" help:"serve /debug/pprof/ on the admin port"`
@@ -32,13 +38,16 @@ type Config struct {
 	// Routes are tried in order. The last is the top-level settings, and matches everything.
 	Routes []*Route
 
-	fileContent string  // what EnvFile held
-	asked       *Config // after a reload: the settings as written, of which only some took effect
+	digest digest  // of what EnvFile and Formats held
+	asked  *Config // after a reload: the settings as written, of which only some took effect
 }
 
 // A Route is the settings for the requests that it matches.
 type Route struct {
-	Name  string // its number, or "default"
+	Name string // its number, or "default"
+	// Catalog has the families of Config.Formats and the built-in ones, for Parser and for detection. nil is a valid one.
+	Catalog *parsers.Catalog
+
 	Path  string `env:"PATH" form:"pathGlob" selects:"true" help:"a glob for the request's path"`
 	Model string `env:"MODEL" selects:"true" help:"a glob for the request's model, in any case"`
 

@@ -13,10 +13,10 @@ import (
 	"github.com/toolmend/toolmend/internal/textfile"
 )
 
-// maxEnvFileBytes is also the most that a ConfigMap holds.
-const maxEnvFileBytes = 1 << 20
+// maxFileBytes is also the most that a ConfigMap holds.
+const maxFileBytes = 1 << 20
 
-// An envFile is one reading of the env file. Two that found the same compare equal.
+// An envFile is one reading of the env file.
 type envFile struct {
 	path, content string
 	problem       string // why it could not be read
@@ -39,9 +39,9 @@ func readLimited(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	content, err := io.ReadAll(io.LimitReader(f, maxEnvFileBytes+1))
-	if len(content) > maxEnvFileBytes {
-		return nil, errors.New("the file is larger than 1 MiB")
+	content, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
+	if len(content) > maxFileBytes {
+		return nil, fmt.Errorf("%s is larger than 1 MiB", path)
 	}
 	return content, err
 }

@@ -100,7 +100,7 @@ func TestFileErrorsGiveTheLine(t *testing.T) {
 			t.Errorf("%v shows a secret", err)
 		}
 	}
-	_, err := loadFile(t, strings.Repeat("#", maxEnvFileBytes+1))
+	_, err := loadFile(t, strings.Repeat("#", maxFileBytes+1))
 	wantError(t, err, "TOOLMEND_ENV_FILE", "larger than 1 MiB")
 	_, err = Load(environ("ENV_FILE=" + t.TempDir()))
 	wantError(t, err, "TOOLMEND_ENV_FILE", "is a directory")
@@ -111,8 +111,13 @@ func FuzzEnvFile(f *testing.F) {
 	f.Add(toUTF16("\ufeff"+cleanFile, binary.BigEndian))
 	f.Add("export A = 'b' # c\r\nTOOLMEND_ROUTE_1_PATH=\"/")
 	f.Fuzz(func(t *testing.T, content string) {
+		if strings.Contains(strings.ToUpper(content), "FORMATS") {
+			return // it would read any folder
+		}
 		file := envFile{path: "f", content: content}
-		if c, err := varsOf(nil).load(file); (c == nil) == (err == nil) || c != nil && c.Match("", "") == nil {
+		vs := varsOf(nil)
+		vs.read(file)
+		if c, err := vs.load(); (c == nil) == (err == nil) || c != nil && c.Match("", "") == nil {
 			t.Fatalf("got %v and %v", c, err)
 		}
 		// What was read is read again from a file that quotes it.

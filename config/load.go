@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,19 +14,38 @@ import (
 
 // Load reads the settings from an environment in the form of os.Environ, and from the file that its
 // TOOLMEND_ENV_FILE names, whose values win. The error has a line for everything that is wrong.
-func Load(environ []string) (*Config, error) {
+func Load(environ []string) (*Config, error) { return gather(environ).load() }
+
+// A digest tells whether two readings of the files found the same, or failed in the same way.
+type digest [sha256.Size]byte
+
+// gather reads the environment, and the files that it names.
+func gather(environ []string) *vars {
 	vs := varsOf(environ)
-	return vs.load(readEnvFile(vs.top["ENV_FILE"].value))
+	vs.read(readEnvFile(vs.top["ENV_FILE"].value))
+	return vs
 }
 
-func (vs *vars) load(file envFile) (*Config, error) {
+// read adds the env file's variables, and then reads the folder of formats, which one of them may name.
+func (vs *vars) read(file envFile) {
 	fromFile, errs := file.variables()
 	vs.errs = append(vs.errs, errs...)
 	for _, v := range fromFile {
 		vs.addFromFile(v)
 	}
+	formats, err := readFormats(vs.top["FORMATS"].value)
+	if err != nil {
+		vs.errs, vs.badFormats = append(vs.errs, vs.top["FORMATS"].invalid(err)), true
+	}
+	vs.formats = formats
+	if file.path != "" || vs.top["FORMATS"].value != "" {
+		vs.digest = sha256.Sum256(fmt.Appendf(nil, "%q %q %v", file, formats, err))
+	}
+}
 
-	c := &Config{fileContent: file.content}
+func (vs *vars) load() (*Config, error) {
+	c := &Config{digest: vs.digest}
+	vs.catalog = vs.compileFormats()
 	decode(vs, c, processSettings, vs.top)
 	top := &Route{Name: "default"}
 	decode(vs, top, routeSettings, vs.top)
@@ -33,6 +53,9 @@ func (vs *vars) load(file envFile) (*Config, error) {
 		c.Routes = append(c.Routes, vs.route(n))
 	}
 	c.Routes = append(c.Routes, top)
+	for _, r := range c.Routes {
+		r.Catalog = vs.catalog
+	}
 
 	if samePort(c.Listen, c.AdminListen) {
 		vs.errs = append(vs.errs, fmt.Errorf("%sLISTEN=%q and %[1]sADMIN_LISTEN=%[3]q: want two ports", prefix, c.Listen, c.AdminListen))
@@ -66,7 +89,7 @@ func decode[T Config | Route](vs *vars, target *T, settings []setting, g group) 
 	values, problems := map[string]string{}, map[string]error{} // by variable, and by field
 	for _, s := range settings {
 		if v, ok := g[s.name]; ok {
-			values[s.name], problems[s.field] = s.normalize(v.value)
+			values[s.name], problems[s.field] = vs.normalize(s, v.value)
 		}
 	}
 	all, _ := errors.AsType[env.AggregateError](env.ParseWithOptions(target, env.Options{Environment: values, FuncMap: typeParsers}))

@@ -69,14 +69,14 @@ func fieldOf[T Config | Route](holder *T, s setting) reflect.Value {
 }
 
 // normalize checks a value against the setting's choices or form, and returns it as the field's type reads it.
-func (s setting) normalize(value string) (string, error) {
+func (vs *vars) normalize(s setting, value string) (string, error) {
 	switch {
 	case len(s.choices) > 0:
 		return choose(value, s.choices)
 	case s.form == "address":
 		return listenAddress(value)
-	case s.form == "parser":
-		return familyID(value)
+	case s.form == "parser" && !vs.badFormats:
+		return familyID(vs.catalog, value)
 	case s.form == "path" && (!strings.HasPrefix(value, "/") || strings.ContainsAny(value, " \t\r\n")):
 		return "", errors.New("want a path such as /health")
 	case s.form == "pathGlob" && strings.IndexAny(value, "/*?") != 0:
@@ -121,15 +121,15 @@ func suggest(lead, word string, candidates []string) string {
 	return hint
 }
 
-func familyID(value string) (string, error) {
+func familyID(catalog *parsers.Catalog, value string) (string, error) {
 	choices := []string{ParserAuto, ParserNone}
 	if word := strings.ToLower(value); slices.Contains(choices, word) {
 		return word, nil
 	}
-	if family := parsers.Lookup(value); family != nil {
+	if family := catalog.Lookup(value); family != nil {
 		return family.ID(), nil
 	}
-	for _, family := range parsers.Families() {
+	for _, family := range catalog.Families() {
 		choices = append(choices, family.ID())
 	}
 	return "", notAChoice(value, choices)

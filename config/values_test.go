@@ -133,7 +133,7 @@ func FuzzValuesAreUsableOrRefused(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, value string) {
 		for _, s := range processSettings {
-			c, err := varsOf(environ(s.name + "=" + value)).load(envFile{})
+			c, err := varsOf(environ(s.name + "=" + value)).load()
 			if err != nil {
 				continue
 			}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/toolmend/toolmend/parsers"
 )
 
 // A variable is one NAME=value, with its name in capitals and its value trimmed.
@@ -35,6 +37,11 @@ type vars struct {
 	top    group
 	routes map[int]group
 	errs   []error
+
+	formats    []parsers.File
+	catalog    *parsers.Catalog // of formats, once load has begun
+	badFormats bool             // errs says why; any PARSER may then be right
+	digest     digest
 }
 
 var (

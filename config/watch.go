@@ -6,26 +6,25 @@ import (
 	"time"
 )
 
-// The file is polled, since a ConfigMap is updated by swapping a symlink that is not the file's own.
+// Files are polled, since a ConfigMap is updated by swapping a symlink that is not the file's own.
 const pollPeriod = time.Second
 
-// Watch follows the env file of current, which Load made from environ, until ctx ends. It calls changed
-// once for each change of the file's content: with the new Config, or with why the file is bad or cannot be
-// read. Only the routes and LogLevel are new; the other fields keep the values that the process runs with.
-// Without an env file it returns at once.
+// Watch follows the env file and the formats of current, which Load made from environ, until ctx ends. It calls
+// changed once for each change of their content: with the new Config, or with why a file is bad or cannot be read.
+// Only the routes, Formats and LogLevel are new; the other fields keep the values that the process runs with.
+// With nothing to follow it returns at once.
 func Watch(ctx context.Context, environ []string, current *Config, changed func(*Config, error)) {
-	if current.EnvFile == "" {
+	if current.EnvFile == "" && current.Formats == "" {
 		return
 	}
-	last := envFile{path: current.EnvFile, content: current.fileContent}
-	for sleep(ctx, pollPeriod) {
-		file := readEnvFile(current.EnvFile)
-		// A file that is being rewritten in place is empty for a moment, and an empty file is valid.
-		if file == last || !sleep(ctx, pollPeriod/10) || file != readEnvFile(current.EnvFile) {
+	for last := current.digest; sleep(ctx, pollPeriod); {
+		vs := gather(environ)
+		// A file that is being rewritten in place is empty for a moment, and an empty env file is valid.
+		if vs.digest == last || !sleep(ctx, pollPeriod/10) || vs.digest != gather(environ).digest {
 			continue
 		}
-		last = file
-		if asked, err := varsOf(environ).load(file); err != nil {
+		last = vs.digest
+		if asked, err := vs.load(); err != nil {
 			changed(nil, err)
 		} else {
 			changed(current.reloaded(asked), nil)
@@ -46,7 +45,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 // reloaded returns c with those of asked's settings that can change at run time.
 func (c *Config) reloaded(asked *Config) *Config {
 	next := *c
-	next.Routes, next.fileContent, next.asked = asked.Routes, asked.fileContent, asked
+	next.Routes, next.digest, next.asked = asked.Routes, asked.digest, asked
 	for _, s := range processSettings {
 		if s.reloads {
 			fieldOf(&next, s).Set(fieldOf(asked, s))

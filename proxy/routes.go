@@ -43,8 +43,9 @@ func (p *Proxy) setRoutes(cfg *config.Config) {
 		if u == nil {
 			u = upstream.New(r.Upstream, p.cfg, p.log)
 		}
+		u.Catalog.Store(r.Catalog)
 		table.upstreams[r.Upstream] = u
-		table.routes[r] = &route{Route: r, upstream: u, report: p.reporter.Route(r.Name), family: parsers.Lookup(r.Parser)}
+		table.routes[r] = &route{Route: r, upstream: u, report: p.reporter.Route(r.Name), family: r.Catalog.Lookup(r.Parser)}
 	}
 	p.routes.Store(table)
 }

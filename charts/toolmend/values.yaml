@@ -26,6 +26,9 @@ routes: []
 #   - MODEL: "*deepseek*"
 #     MODE: reparse
 
+# Your own family files, by file name: --set-file 'formats.acme\.yaml=acme.yaml'. Running pods reload them.
+formats: {}
+
 # Process settings. They are the container's environment, so a change restarts the pods.
 process: {}
 #   MAX_REQUESTS: 2000

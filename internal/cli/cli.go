@@ -47,8 +47,8 @@ func Run(ctx context.Context, version string, args, environ []string) error {
 		plain("serve", "Serve, with the settings below. This is the default.", func(io.Writer) error { return serve(ctx, version, environ) }),
 		plain("demo", "Show three server bugs and their repair. It needs no server.", demo.Run),
 		doctor.Command(load),
-		plain("check", "Validate the settings and print the routes.", func(w io.Writer) error { return check(w, environ) }),
-		plain("parsers", "List the model families.", listParsers),
+		plain("check", "Validate the settings, print the routes, and run the examples in TOOLMEND_FORMATS.", func(w io.Writer) error { return check(w, environ) }),
+		plain("parsers", "List the model families.", func(w io.Writer) error { return listParsers(w, load) }),
 		replay.Command(load),
 		plain("version", "Print the version.", func(w io.Writer) error {
 			_, err := fmt.Fprintln(w, "toolmend", version)
@@ -115,18 +115,41 @@ func plain(name, short string, run func(io.Writer) error) *cobra.Command {
 	}
 }
 
+// check also runs the examples of the operator's own families.
 func check(w io.Writer, environ []string) error {
 	cfg, err := config.Load(environ)
-	if err == nil {
-		cfg.WriteRoutes(w)
+	if err != nil {
+		return err
+	}
+	cfg.WriteRoutes(w)
+	var own []string
+	for _, f := range cfg.Routes[0].Catalog.Families() {
+		if f == parsers.Lookup(f.ID()) {
+			continue
+		}
+		examples, failure := f.Check()
+		err = errors.Join(err, failure)
+		if failure == nil {
+			own = append(own, fmt.Sprintf("  %s: %d of %[2]d examples pass in every chunking\n", f.ID(), examples))
+		}
+	}
+	if cfg.Formats != "" && err == nil {
+		fmt.Fprintf(w, "\nFamilies from the .yaml and .yml files in %s: %d\n%s", cfg.Formats, len(own), strings.Join(own, ""))
 	}
 	return err
 }
 
-func listParsers(w io.Writer) error {
+// listParsers works with bad settings too, since their errors send people here.
+func listParsers(w io.Writer, load func() (*config.Config, error)) error {
+	var catalog *parsers.Catalog
+	if cfg, err := load(); err == nil {
+		catalog = cfg.Routes[0].Catalog
+	} else {
+		defer fmt.Fprintln(w, "\nThese are only the built-in families, as the settings have an error: see toolmend check.")
+	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "FAMILY\tALIASES\tMODEL NAMES THAT CONTAIN")
-	for _, f := range parsers.Families() {
+	for _, f := range catalog.Families() {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", f.ID(), strings.Join(f.Aliases(), ", "), strings.Join(f.Patterns(), ", "))
 	}
 	return table.Flush()

@@ -53,9 +53,9 @@ func (l *Listing) Server(model string) *Profile {
 func (l *Listing) Equal(other *Listing) bool { return slices.Equal(l.Models, other.Models) }
 
 // Family returns a model's family and the name that gave it away, or nil and "".
-func (l *Listing) Family(model string) (*parsers.Family, string) {
+func (l *Listing) Family(catalog *parsers.Catalog, model string) (*parsers.Family, string) {
 	for _, name := range l.names(model) {
-		if family := parsers.Detect(name); family != nil {
+		if family := catalog.Detect(name); family != nil {
 			return family, name
 		}
 	}

@@ -47,6 +47,9 @@ toolmend/instance: {{ include "toolmend.fullname" . | quote }}
     {{- end -}}
   {{- end -}}
 {{- end -}}
+{{- if and $v.formats $v.process.FORMATS -}}
+  {{- fail "set formats, or process.FORMATS for a folder that you mount yourself, but not both" -}}
+{{- end -}}
 {{- if eq (int $v.port) (int $v.adminPort) -}}
   {{- fail "port and adminPort must differ" -}}
 {{- end -}}

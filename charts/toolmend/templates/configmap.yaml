@@ -7,7 +7,14 @@ kind: ConfigMap
 metadata:
   {{- include "toolmend.metadata" . | nindent 2 }}
 data:
+  {{- /* Beside the settings, so that a PARSER and its file reach a pod together. */}}
+  {{- range $name, $text := .Values.formats }}
+  {{ quote $name }}: {{ quote $text }}
+  {{- end }}
   toolmend.env: |
+    {{- if .Values.formats }}
+    TOOLMEND_FORMATS="/etc/toolmend"
+    {{- end }}
     {{- range $name, $value := $settings }}
     TOOLMEND_{{ $name }}="{{ include "toolmend.value" $value }}"
     {{- end }}

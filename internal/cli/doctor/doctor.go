@@ -18,6 +18,7 @@ import (
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/naive"
+	"github.com/toolmend/toolmend/parsers"
 )
 
 // Command is the doctor command, which takes its settings from load. Faults that it finds are no error.
@@ -34,7 +35,8 @@ func Command(load func() (*config.Config, error)) *cobra.Command {
 				return err
 			}
 			t.model, t.key = strings.TrimSpace(t.model), strings.TrimSpace(cmp.Or(t.key, os.Getenv("OPENAI_API_KEY")))
-			t.upstream = cmp.Or(t.upstream, cfg.Match("/v1/chat/completions", t.model).Upstream)
+			route := cfg.Match("/v1/chat/completions", t.model)
+			t.upstream, t.catalog = cmp.Or(t.upstream, route.Upstream), route.Catalog
 			return examine(c.Context(), newClient(t, cfg.ConnectTimeout), t, c.OutOrStdout())
 		},
 	}
@@ -48,6 +50,7 @@ type target struct {
 	upstream config.Upstream
 	model    string // "" is the server's first
 	key      string
+	catalog  *parsers.Catalog
 }
 
 func (t *target) readURL(_ *cobra.Command, args []string) error {

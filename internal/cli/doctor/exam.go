@@ -55,8 +55,7 @@ type finding struct {
 // An exam collects what one server's answers show.
 type exam struct {
 	target
-	client  *naive.Client
-	catalog *parsers.Catalog
+	client *naive.Client
 
 	server   *servers.Profile
 	models   int

@@ -31,7 +31,7 @@ func (e *exam) identify(ctx context.Context) error {
 		return fmt.Errorf("%s does not look like an LLM server: it lists no models at /v1/models (if it is one, pass --model)", e.upstream)
 	}
 	e.server = list.Server(e.model)
-	e.family, _ = list.Family(e.model)
+	e.family, _ = list.Family(e.catalog, e.model)
 	return nil
 }
 

@@ -17,18 +17,18 @@ import (
 	"github.com/toolmend/toolmend/internal/capture"
 	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/internal/textfile"
-	"github.com/toolmend/toolmend/parsers"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
 type options struct {
+	load                        func() (*config.Config, error)
 	file, parser, mode, request string
 	raw                         bool
 }
 
 // Command is the replay command, which takes its settings from load.
 func Command(load func() (*config.Config, error)) *cobra.Command {
-	var o options
+	o := options{load: load}
 	c := &cobra.Command{
 		Use:   "replay FILE [--parser FAMILY] [--mode repair|reparse] [--request FILE] [--raw]",
 		Short: "Run a capture or a saved stream through the pipeline.",
@@ -50,10 +50,10 @@ func Command(load func() (*config.Config, error)) *cobra.Command {
 
 func (o *options) check(_ *cobra.Command, args []string) error {
 	o.mode = strings.ToLower(strings.TrimSpace(o.mode))
-	switch {
+	switch cfg, err := o.load(); { // bad settings are no mistake in the arguments
 	case len(args) != 1:
 		return errors.New("replay takes one file")
-	case o.parser != "" && parsers.Lookup(o.parser) == nil:
+	case o.parser != "" && err == nil && cfg.Routes[0].Catalog.Lookup(o.parser) == nil:
 		return fmt.Errorf("--parser %q is no family that `toolmend parsers` lists", o.parser)
 	case o.mode != "" && o.mode != string(config.ModeRepair) && o.mode != string(config.ModeReparse):
 		return fmt.Errorf("--mode %q is neither repair nor reparse", o.mode)
@@ -114,12 +114,13 @@ func (o *options) plan(cfg *config.Config, s capture.Settings) rewrite.Plan {
 	route := &config.Route{
 		Mode: s.RouteMode, Parser: cmp.Or(o.parser, s.Family, config.ParserNone), SplitReasoning: s.SplitReasoning,
 		Thinking: s.Thinking, ReasoningField: s.ReasoningField, Arguments: s.Arguments, Retries: s.Retries,
+		Catalog: cfg.Routes[0].Catalog,
 	}
 	mode := cmp.Or(config.Mode(o.mode), s.Mode)
 	if mode == config.ModeObserve {
 		mode = config.ModeRepair
 	}
-	return rewrite.Plan{Config: cfg, Route: route, Mode: mode, Server: s.Server, Family: parsers.Lookup(route.Parser), Root: s.Root, Ban: s.MarkerBan}
+	return rewrite.Plan{Config: cfg, Route: route, Mode: mode, Server: s.Server, Family: route.Catalog.Lookup(route.Parser), Root: s.Root, Ban: s.MarkerBan}
 }
 
 func (o *options) read(cfg *config.Config) (*capture.Record, error) {

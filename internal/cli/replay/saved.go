@@ -14,7 +14,6 @@ import (
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/capture"
 	"github.com/toolmend/toolmend/internal/jsonx"
-	"github.com/toolmend/toolmend/parsers"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -68,7 +67,7 @@ func fromSaved(data []byte, route *config.Route) (*capture.Record, error) {
 			s.Mode = config.ModeRepair
 		}
 	}
-	if family := cmp.Or(parsers.Lookup(route.Parser), parsers.Detect(s.Root)); family != nil && route.Parser != config.ParserNone {
+	if family := cmp.Or(route.Catalog.Lookup(route.Parser), route.Catalog.Detect(s.Root)); family != nil && route.Parser != config.ParserNone {
 		s.Family = family.ID()
 	}
 	return &capture.Record{API: rewrite.Chat, Request: unknownRequest(streamed), Generations: []capture.Generation{

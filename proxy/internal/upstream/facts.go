@@ -75,7 +75,7 @@ type Facts struct {
 
 // Facts returns those of a model, for a client that is shown the listing, which may be nil.
 func (u *Upstream) Facts(listing *servers.Listing, model string) Facts {
-	family, root := listing.Family(model)
+	family, root := listing.Family(u.Catalog.Load(), model)
 	return Facts{listing.Server(model), family, root, u.lessons(model)}
 }
 

@@ -7,17 +7,21 @@ import (
 	"crypto/tls"
 	"math"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/valyala/fasthttp"
 	"go.uber.org/zap"
 
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/parsers"
 	"github.com/toolmend/toolmend/proxy/internal/http1"
 )
 
 // An Upstream is safe for concurrent use.
 type Upstream struct {
+	Catalog atomic.Pointer[parsers.Catalog] // the families that a model's name can give away
+
 	Address config.Upstream
 	log     *zap.Logger
 	// pool lends connections. Its Do hides the connection, which then cannot be cancelled or checked,
