@@ -172,7 +172,7 @@ func readBody(p *Parser) bool {
 		return p.next(readLiteral)
 	}
 	// As in "wrap it in <tool_call>name</tool_call>": only the format's own markers of arguments make that a call.
-	mention := c.oneWord && c.tool == nil && p.code.spaced
+	mention := c.oneWord && c.tool == nil && p.quotes.spaced
 	if (rest[0] == '{' || rest[0] == '"') && !mention {
 		return p.next(readJSONStart)
 	}
@@ -265,10 +265,13 @@ func (p *Parser) endCall() bool {
 	if p.trial.kind == noTrial {
 		p.report()
 		p.sink.CallEnd()
-		p.called, p.opening, p.code = true, p.opening && c.marking == bare, code{}
+		p.called, p.opening, p.quotes, p.declined = true, p.opening && c.marking == bare, quotes{}, false
 		p.sendLate()
 	} else {
-		p.trial.found, p.code.midLine, p.code.spaced = true, true, false
+		p.trial.found = true
+		if p.trial.kind == fenced {
+			p.quotes.word('>')
+		}
 	}
 	if c.envelope.open {
 		return p.next(readMember)
@@ -333,10 +336,10 @@ func readAfterSeparator(p *Parser) bool {
 func (p *Parser) leaveCall() bool {
 	p.pos = p.retry
 	switch p.trial.kind {
-	case rehearsal, strayTick:
-		return p.next(readAfterRehearsal)
+	case noTrial:
+		return p.next(readText)
 	case fenced:
 		return p.next(readFenced)
 	}
-	return p.next(readText)
+	return p.next(readAfterTrial)
 }

@@ -10,7 +10,7 @@ func (p *Parser) starve(cause string) bool {
 	switch {
 	case p.end == notEnded:
 		return false
-	case p.end == cutOff && p.rehearsing() && p.trial.found:
+	case p.end == cutOff && p.survivesCut():
 		p.call.out = p.call.out[:0]
 		return p.pass()
 	case p.end == cutOff && p.trial.kind == noTrial && p.meansCall():

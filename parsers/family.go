@@ -130,7 +130,7 @@ func (f *Family) buildTables() {
 	if len(ends[bracketClose]) > 0 {
 		ends[sectionClose] = nil
 	}
-	f.inValue = newTable(ends, valueClose, bracketClose, sectionClose, callClose, section, argument)
+	f.inValue = newTable(ends, valueClose, bracketClose, sectionClose, callClose, section, header, argument)
 }
 
 // ID is the family's own name.

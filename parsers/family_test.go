@@ -203,7 +203,7 @@ func TestTokens(t *testing.T) {
 func TestSawCall(t *testing.T) {
 	forEachFamily(t, func(t *testing.T, f *Family, w writer) {
 		call := w.calls(oneNote...)
-		for text, want := range map[string]bool{"a < b": false, call: true, upTo(call, "Hel"): true, "```\n" + call + "\n```": true} {
+		for text, want := range map[string]bool{"a < b": false, call: true, upTo(call, "Hel"): true, "```\n" + call + "\n```": true, "> " + call: true} {
 			p := f.NewParser(withTools(AllCalls), new(counter))
 			_ = p.Feed([]byte(text))
 			if _ = p.End(Normal); p.SawCall() != want {

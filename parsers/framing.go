@@ -7,21 +7,27 @@ func (p *Parser) takeFraming(t token) bool {
 	after := p.rest()[t.size:]
 	verdict := confirmed
 	switch {
-	case p.code.span > 0:
+	case p.quotes.span > 0:
 		verdict = p.unquoted(after)
-	case p.code.fence > 0 && !p.reasoning && !p.trial.passed:
+	case p.quotes.fence > 0 && !p.reasoning && (p.opts.Scope == LeakedCalls || p.pos < p.quiet):
+		verdict = mismatch
+	case p.quotes.fence > 0 && !p.reasoning && !p.trial.passed:
 		p.beginTrial(fenced)
 		p.trial.found = true
 		return p.next(readFenced)
+	case p.declined && p.quotes.last() == '}' && !p.framesTurn(t):
+		verdict = mismatch // the closer of a quoted call
+	case t.role == thinkOpen && p.opts.Prose && !p.reasoning:
+		verdict = endsLineHere(after)
 	case t.role == thinkClose && !p.reasoning && !p.fresh:
 		verdict = p.opensCall(after)
-	case t.role == toText && !p.fresh && p.code.spaced:
+	case t.role == toText && !p.fresh && p.quotes.spaced:
 		verdict = outsideSentence(after)
 	}
 	switch {
 	case verdict == needMore && p.end == notEnded:
 		return false
-	case verdict == mismatch:
+	case verdict == mismatch, verdict == needMore && t.role == thinkOpen && p.opts.Prose:
 		return p.takeAsText(t)
 	}
 	p.pos += t.size
@@ -35,7 +41,7 @@ func (p *Parser) takeFraming(t token) bool {
 func (p *Parser) unquoted(after []byte) int {
 	reach := maxCapture
 	if p.reasoning {
-		if p.code.last != '`' {
+		if p.quotes.last() != '`' {
 			return confirmed
 		}
 		reach = 1
@@ -61,6 +67,11 @@ func outsideSentence(after []byte) int {
 		return mismatch
 	}
 	return confirmed
+}
+
+// endsLineHere returns mismatch unless a line end follows.
+func endsLineHere(after []byte) int {
+	return min(confirmed, literalSize(bytes.TrimPrefix(after, []byte("\r")), "\n"))
 }
 
 // opensCall returns mismatch unless a wrapper follows.

@@ -7,7 +7,7 @@
 // markup which turns out to be text is simply read again.
 //
 // Read text.go for what lies between calls and framing.go for the markers around reasoning and the turn; call.go for a
-// call's header and ending.go for calls that end early; code.go and trial.go for calls that may be quoted or rehearsed.
+// call's header and ending.go for calls that end early; quote.go and trial.go for calls that may be quoted or rehearsed.
 // Arguments are read by json.go and envelope.go, tags.go and nested.go (both over value.go and typing.go), and literal.go.
 package parsers
 
@@ -46,7 +46,7 @@ type Scope uint8
 // The scopes.
 const (
 	NoCalls     Scope = iota // no tools, or tool_choice "none": call markup is text
-	LeakedCalls              // the server has a parser: only marked calls to declared tools
+	LeakedCalls              // the server has a parser: only marked calls to declared tools, which end the turn
 	AllCalls                 // raw text: also unmarked calls, and fully marked calls to unknown tools
 	ForcedCalls              // AllCalls, and in every family the answer may be a JSON call object or a list of them
 )
@@ -68,6 +68,7 @@ type Options struct {
 	Scope       Scope
 	InReasoning bool // the prompt has opened reasoning, so Feed begins inside it
 	Structured  bool // the request asks for JSON output
+	Prose       bool // nothing in the request calls for markup, so only a line of its own opens reasoning, and until then a last token is text
 	MaxHeld     int  // most bytes to hold undecided; 0 is no limit
 }
 
@@ -106,17 +107,18 @@ type Parser struct {
 	reread int // how many bytes have been read again
 	quiet  int // openers before it are text, because too much has been read again
 
-	code      code // the quotes that are open at from
-	reasoning bool // text goes out as reasoning
-	split     bool // the input is the server's reasoning field
-	served    bool // the server has shown that it parses: it split off reasoning or a call
-	fresh     bool // only blanks have come since the last markup, or since the start
-	opening   bool // the answer has had no text and no marked call
-	marked    bool // some markup has been dropped
-	answer    bool // the text is a JSON answer
-	called    bool // a call has been made
-	sawCall   bool // a call's opener has been met
-	wrapped   bool // a wrapper is open
+	quotes    quotes // those that are open at from
+	reasoning bool   // text goes out as reasoning
+	split     bool   // the input is the server's reasoning field
+	served    bool   // the server has shown that it parses: it split off reasoning or a call
+	fresh     bool   // only blanks have come since the last markup, or since the start
+	opening   bool   // the answer has had no text and no marked call
+	marked    bool   // some markup has been dropped
+	answer    bool   // the text is a JSON answer
+	called    bool   // a call has been made
+	declined  bool   // an opener has gone out as text, in this stretch of text or reasoning
+	sawCall   bool   // a call's opener has been met
+	wrapped   bool   // a wrapper is open
 
 	trial trial // of the markup from `from` on
 	call  *call // allocated at the first opener
@@ -133,7 +135,8 @@ const (
 	stopped             // the model ended the turn
 	cutOff              // something else ended the turn
 	reasoningEnd        // the server's reasoning gives way to its content
-	interrupted         // the server's reasoning or one of its calls comes next
+	interrupted         // the server's reasoning comes next
+	callFollows         // a call that the server parsed comes next
 )
 
 // maxIdle is the largest buffer that a parser keeps for reuse.
@@ -175,10 +178,11 @@ func (p *Parser) FeedReasoning(text []byte) error {
 	return p.read(text)
 }
 
-// ServerCall says that a call which the server parsed comes here in the text. What is held and has not begun
-// as a call goes out as text or reasoning, and closers that follow are left over from that call.
+// ServerCall says that a call which the server parsed comes here in the text. What is held and is no whole
+// call in the content goes out as text or reasoning, and closers that follow are left over from that call.
 func (p *Parser) ServerCall() {
-	p.drain(interrupted)
+	p.drain(callFollows)
+	p.trial.passed = false
 	p.split, p.served, p.called, p.opening = false, true, true, false
 	p.enter(false)
 }

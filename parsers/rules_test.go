@@ -320,6 +320,8 @@ func TestBrokenCalls(t *testing.T) {
 		{"qwen3", "bare quote in a string", envelope + `{"body": "say "hi" now"}}</tool_call> Text.`},
 		{"qwen3", "string that holds no JSON", envelope + `"{body: 1}"}</tool_call>`},
 		{"qwen3", "string that holds half of it", envelope + `"{\"body\": \"a"}</tool_call>`},
+		{"qwen3_coder", "the last closer is another key's", "<tool_call><function=note><parameter=body>\na\n<parameter=other>\nb\n</parameter></function></tool_call>"},
+		{"glm47", "the last closer is another call's", "<tool_call>note<arg_key>body</arg_key><arg_value>a</tool_call><tool_call>note<arg_key>to</arg_key><arg_value>b</arg_value></tool_call>"},
 		{"qwen3_coder", "half a key", tags + "<parameter=to"},
 		{"qwen3_coder", "prose after a value", tags + " Done."},
 		{"minimax_m3", "prose between elements", m3 + `<invoke name="note">` + m3 + "<tags>" + m3 + "<item>a" + m3 + "</item>" + m3 + "</tags> so"},

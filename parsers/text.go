@@ -48,40 +48,45 @@ func (p *Parser) listening() role {
 	if p.answer {
 		return endOfTurn | toText
 	}
-	roles := endOfTurn | framing
+	roles, prose := framing, p.opts.Prose && !p.marked
+	if !prose {
+		roles |= endOfTurn
+	}
 	if p.fresh && (p.opening || p.reasoning || p.opts.Scope >= AllCalls) {
 		roles |= thinkOpen
 	}
-	if p.fresh || p.reasoning && !p.split || p.secondCloser() {
+	stray := p.fresh && !prose || p.secondCloser()
+	if stray || p.reasoning && !p.split {
 		roles |= thinkClose
 	}
-	quoted := p.code.span > 0 && (p.reasoning || p.code.quotesTag())
-	if p.opts.Scope != NoCalls && p.pos >= p.quiet && !quoted {
+	if p.opts.Scope != NoCalls && p.pos >= p.quiet && !p.ignoresOpeners() {
 		roles |= openers
-	}
-	if p.code.spilled {
-		roles &^= header
 	}
 	switch {
 	case p.called && p.fresh:
 		roles |= closers | valueClose
-	case p.called && p.wrapped && !p.code.open():
+	case p.called && p.wrapped && !p.quotes.open():
 		roles |= sectionClose
 	}
 	return roles
 }
 
+// ignoresOpeners reports whether an opener at pos need not even be noticed, so that no part of it waits.
+func (p *Parser) ignoresOpeners() bool {
+	return p.opts.Scope == LeakedCalls && len(p.family.markers[toText]) == 0 && p.declines(section)
+}
+
 // secondCloser reports whether a reasoning closer here could be one that GLM repeats before its first call.
 func (p *Parser) secondCloser() bool {
 	afterReasoning := !p.reasoning && (p.marked || p.served)
-	return afterReasoning && !p.called && p.opts.Scope != NoCalls && !p.code.open()
+	return afterReasoning && !p.called && p.opts.Scope != NoCalls && !p.quotes.open()
 }
 
 // readMarker acts on the marker at pos, or moves past one byte if there is none.
 func (p *Parser) readMarker() bool {
 	rest := p.rest()
 	if rest[0] != '`' && rest[0] != '~' {
-		p.code.settle(rest[0])
+		p.quotes.settle(rest[0])
 	}
 	roles := p.listening()
 	if p.end == cutOff && p.isCutMarker(roles) {
@@ -123,7 +128,7 @@ func (p *Parser) isCutMarker(roles role) bool {
 		return true // the next message's header
 	}
 	// Whole framing that a name or a separator would have followed.
-	return !p.answer && !p.code.open() && markers.match(rest, toText, true).role != 0
+	return !p.answer && !p.quotes.open() && markers.match(rest, toText, true).role != 0
 }
 
 // openingToken reads what has a meaning only at the start of the answer.
@@ -184,6 +189,9 @@ func (p *Parser) takeMarker(t token, roles role) bool {
 	case t.role == endOfTurn || t.role == toText && p.answer:
 		p.pos += t.size
 		return p.next(readLastTokens)
+	case t.role&openers&roles != 0 && p.declines(t.role):
+		p.sawCall, p.declined = true, true
+		return p.takeAsText(t)
 	case t.role == unmarked, t.role&openers&roles != 0:
 		return p.openCall(t)
 	case t.role&(closers|valueClose) != 0:
@@ -205,7 +213,7 @@ func (p *Parser) takeAsText(t token) bool {
 
 // enter begins a stretch of reasoning or of text.
 func (p *Parser) enter(reasoning bool) {
-	p.reasoning, p.fresh, p.code = reasoning, true, code{}
+	p.reasoning, p.fresh, p.quotes, p.declined = reasoning, true, quotes{}, false
 }
 
 // drop takes everything up to pos as markup. During a trial that is not certain yet, and the bytes stay.
@@ -227,7 +235,7 @@ func (p *Parser) emit() {
 func (p *Parser) send() {
 	text := p.between(p.from, p.pos)
 	p.from = p.pos
-	p.code.read(text)
+	p.quotes.read(text)
 	switch {
 	case len(text) == 0:
 		return

@@ -45,7 +45,11 @@ var stepTables = []struct {
 }{
 	{"text and its blanks", "qwen3", AllCalls, []string{"\n", "", "Hi", "\nHi", " \n", " \n", "a <", "a ", "b", "<b", " <tool_", " ", "x", "<tool_x", "<", "", normalEnd, "<"}},
 	{"opener without header", "glm47", AllCalls, []string{"A <tool_call>", "A ", " tag", "", " is", "<tool_call> tag is"}},
-	{"span", "qwen3", AllCalls, []string{"`<tool_c", "`<tool_c", "all>", "all>"}},
+	{"span", "qwen3", AllCalls, []string{"`<tool_c", "`", "all>", "<tool_call>", `{"name`, `{"name`}},
+	{"leak inside a sentence", "qwen3", LeakedCalls, []string{"Run <tool_c", "Run <tool_c", `all>{"name`, `all>{"name`}},
+	{"leak that prose follows", "qwen3", LeakedCalls, []string{"So:\n<tool_call>", "So:\n", `{"name": "ping"}</tool_call>`, "", "\nNo", `<tool_call>{"name": "ping"}</tool_call>` + "\nNo"}},
+	{"leak before the server's call", "glm47", LeakedCalls, []string{"<tool_call>ping</tool_call>", "", serverCall, "«ping {}»", "Run <tool_call>ping", "Run <tool_call>ping"}},
+	{"call inside a sentence", "glm47", AllCalls, []string{"So <tool_call>ping</tool_call>\n", "So ", "Done", "«ping {}»\nDone"}},
 	{"fence", "qwen3", AllCalls, []string{"```\nls\n", "```\nls\n", "<tool_call> x", "<tool_call> x", `<tool_call>{"name":"ping"}`, "", "\n```", "", "\nSo", `<tool_call>{"name":"ping"}` + "\n```\nSo"}},
 	{"envelope", "qwen3", AllCalls, []string{
 		`<tool_call>{"name": "note", "arguments": `, "", `{`, "«note {", `"body": "a\`, `"body": "a`, `n"`, `\n"`, "}", "}»", "}\n</tool_call>\n", "", "So", "\nSo",
@@ -79,15 +83,15 @@ var stepTables = []struct {
 	{"call in served reasoning", "glm47", LeakedCalls, []string{asReasoning + "<tool_call>ping</tool_call>", "", "\n", "", normalEnd, "«ping! {}»"}},
 	{"rehearsal in served reasoning", "glm47", LeakedCalls, []string{asReasoning + "<tool_call>ping</tool_call>", "", "\n", "", "No.", "(<tool_call>ping</tool_call>)\nNo."}},
 	{"half a call in served reasoning", "glm47", LeakedCalls, []string{asReasoning + "<tool_call>note<arg_key>body</arg_key><arg_value>", "", "No.", "(<tool_call>)(note)(<arg_key>body</arg_key><arg_value>)No."}},
-	{"example in served reasoning", "glm47", LeakedCalls, []string{asReasoning + "```\n<tool_call>ping</tool_call>", "(```\n)", "\n", "(<tool_call>ping</tool_call>)\n"}},
+	{"example in served reasoning", "glm47", LeakedCalls, []string{asReasoning + "```\n<tool_call>ping</tool_call>", "(```\n<tool_call>ping</tool_call>)", "\n", "\n"}},
 	{"end of turn before the server's call", "qwen3", LeakedCalls, []string{"a<|im_end|>", "a", serverCall, "<|im_end|>"}},
-	{"reasoning's opener after a leaked call", "glm47", LeakedCalls, []string{"<tool_call>ping</tool_call><think>a", "«ping {}»<think>a"}},
+	{"reasoning's opener after a leaked call", "glm47", LeakedCalls, []string{"<tool_call>ping</tool_call><think>a", "<tool_call>ping</tool_call><think>a"}},
 	{"rehearsal before the server's call", "glm47", LeakedCalls, []string{asReasoning + "<tool_call>ping</tool_call>", "", serverCall, "(<tool_call>ping</tool_call>)"}},
-	{"closers after the server's call", "qwen3_coder", LeakedCalls, []string{"So <tool", "So ", serverCall, "<tool", "</function>\n</tool_call>\n", "", normalEnd, ""}},
+	{"closers after the server's call", "qwen3_coder", LeakedCalls, []string{"So. <tool", "So. ", serverCall, "<tool", "</function>\n</tool_call>\n", "", normalEnd, ""}},
 	{"reasoning inside a call", "mistral", AllCalls, []string{`[TOOL_CALLS]note{"a":`, `«note {"a":`, asReasoning + "hm", "", "1}", "1}»(hm)"}},
 	{"framing that the server began", "gpt_oss", AllCalls, []string{asReasoning + "a", "(a)", "assistant<|channel|>final<|message|>b", "b"}},
-	{"leaked header", "gpt_oss", LeakedCalls, []string{" to=functions.ping<|channel|>commentary<|message|>{}", "«ping {}»"}},
-	{"leaked name", "inkling", LeakedCalls, []string{"pi", "", `ng<|content_invoke_tool_json|>{"name":"ping","args":{}}`, "«ping {}»"}},
+	{"leaked header", "gpt_oss", LeakedCalls, []string{" to=functions.ping<|channel|>commentary<|message|>{}", "", normalEnd, "«ping {}»"}},
+	{"leaked name", "inkling", LeakedCalls, []string{"pi", "", `ng<|content_invoke_tool_json|>{"name":"ping","args":{}}`, "", normalEnd, "«ping {}»"}},
 }
 
 func TestWhenThingsLeave(t *testing.T) {
@@ -241,6 +245,8 @@ func hardTurns(w writer, size int) map[string]string {
 		"rehearsals":      w.think + filled(call+" no ", size),
 		"examples":        filled("```\n"+call+"\n```\n", size),
 		"stray-ticks":     filled("a`b "+upTo(call, "Hello")+"\n", size),
+		"open-fences":     filled("\n```a\n"+call, size),
+		"sentences":       filled("a "+upTo(call, "Hello"), size),
 		"last-tokens":     "a" + filled(w.eot, size) + "b",
 	}
 }

@@ -1,13 +1,16 @@
 package parsers
 
+import "bytes"
+
 // A trial reads calls without sending them, because what follows decides whether they are calls. If they are,
-// which only the end of the turn can show, they are read again.
+// they are read again.
 type trial struct {
 	kind    trialKind
-	found   bool // it holds a whole call, or framing
-	passed  bool // the rest of the turn has been tried, and its markup counts
-	closed  bool // the reasoning has ended, at reasoningEnd; the content resumes at contentStart
-	wrapped bool // Parser.wrapped as it was before
+	depth   uint8 // of the fence in which it began
+	found   bool  // it holds a whole call, or framing
+	passed  bool  // the rest of the input has been tried, and its markup counts
+	closed  bool  // the reasoning has ended, at reasoningEnd; the content resumes at contentStart
+	wrapped bool  // Parser.wrapped as it was before
 
 	reasoningEnd, contentStart int
 }
@@ -15,31 +18,56 @@ type trial struct {
 type trialKind uint8
 
 const (
-	noTrial   trialKind = iota
-	rehearsal           // in open reasoning: calls if nothing else follows
-	fenced              // in a code fence: calls if the fence never closes
-	strayTick           // after a backtick that its line has not closed: calls if nothing else follows
+	noTrial    trialKind = iota
+	rehearsal            // in open reasoning: calls if nothing else follows
+	leak                 // in text that the server has parsed: calls if nothing else follows
+	strayTick            // after a backtick that its line has not closed: calls if nothing else follows
+	fenced               // in a code fence: calls if the fence never closes
+	inSentence           // after a sentence's first words: calls unless it goes on after them
 )
+
+// declines reports whether an opener at pos is text, whatever follows it.
+func (p *Parser) declines(r role) bool {
+	k, leaked := &p.quotes, p.opts.Scope == LeakedCalls
+	switch {
+	case p.trial.passed:
+		return false
+	case k.block, k.span > 0 && (p.reasoning || k.quotesTag()), leaked && !k.setsOffCall():
+		return true
+	}
+	// The wrapper has gone out as text, and the calls in it are no different.
+	afterTag := k.last() == '>' && (p.declined || leaked)
+	return r == header && afterTag && len(p.family.markers[section]) > 0
+}
 
 // doubt returns the trial that a call at pos needs.
 func (p *Parser) doubt() trialKind {
 	switch {
 	case p.reasoning:
 		return rehearsal
-	case p.code.fence > 0:
+	case p.opts.Scope == LeakedCalls:
+		return leak
+	case p.quotes.fence > 0:
 		return fenced
-	case p.code.span > 0:
+	case p.quotes.span > 0:
 		return strayTick
+	case p.quotes.insideSentence():
+		return inSentence
 	}
 	return noTrial
 }
 
 func (p *Parser) beginTrial(kind trialKind) {
-	p.trial = trial{kind: kind, wrapped: p.wrapped}
+	p.trial = trial{kind: kind, depth: p.quotes.depth(), wrapped: p.wrapped}
 }
 
-// rehearsing reports whether the trial is of calls in reasoning that no fence quotes. Those count even in a cut turn.
-func (p *Parser) rehearsing() bool { return p.trial.kind == rehearsal && p.code.fence == 0 }
+// rehearsing reports whether the trial is of calls in reasoning that no fence quotes.
+func (p *Parser) rehearsing() bool { return p.trial.kind == rehearsal && p.quotes.fence == 0 }
+
+// survivesCut reports whether the trial's calls count even if the turn is cut.
+func (p *Parser) survivesCut() bool {
+	return p.trial.kind == inSentence || p.trial.found && (p.rehearsing() || p.trial.kind == leak)
+}
 
 func (p *Parser) endTrial() {
 	p.wrapped = p.trial.wrapped
@@ -48,19 +76,24 @@ func (p *Parser) endTrial() {
 
 // pass reads the held markup again, as calls.
 func (p *Parser) pass() bool {
+	kind, reached := p.trial.kind, p.pos
 	p.endTrial()
-	p.trial.passed, p.pos, p.code = true, p.from, code{}
+	p.trial.passed, p.pos, p.quotes = kind != fenced && kind != inSentence, p.from, quotes{}
+	if kind == fenced {
+		p.charge(reached) // further fences in it may be open too
+	}
 	return p.next(readText)
 }
 
-// readAfterRehearsal reads what follows a call in reasoning, or a call after a stray backtick.
-func readAfterRehearsal(p *Parser) bool {
-	if len(p.skipBlanks()) == 0 {
-		return p.endOfRehearsal()
+// readAfterTrial reads what follows a call that is on trial, outside a fence.
+func readAfterTrial(p *Parser) bool {
+	rest := p.skipBlanks()
+	if len(rest) == 0 {
+		return p.endOfTrial()
 	}
 	roles := openers | closers | valueClose | thinkClose | toText | message | endOfTurn
-	if p.end == cutOff && p.family.inText.match(p.rest(), roles, false).role == partial {
-		return p.endOfRehearsal()
+	if p.end == cutOff && p.family.inText.match(rest, roles, false).role == partial {
+		return p.endOfTrial()
 	}
 	switch t := p.textToken(roles); {
 	case t.role == partial:
@@ -69,14 +102,24 @@ func readAfterRehearsal(p *Parser) bool {
 		return p.openCall(t)
 	case t.role&(thinkClose|toText) != 0 && p.rehearsing():
 		p.closeRehearsal(t.size)
-	case t.role&(closers|valueClose|endOfTurn) != 0:
+	case t.role&(thinkClose|framing) != 0 && p.trial.kind == inSentence && p.framesTurn(t):
+		return p.pass()
+	case t.role&(closers|valueClose|endOfTurn) != 0, t.role&(thinkClose|toText) != 0 && !p.reasoning:
 		p.wrapped = p.wrapped && t.role != sectionClose
 		p.pos += t.size
+		p.retry = p.pos
+	case p.trial.kind == inSentence && bytes.IndexByte(p.between(p.retry, p.pos), '\n') >= 0:
+		return p.pass()
 	default:
 		p.retry = p.pos
 		return p.reject()
 	}
 	return true
+}
+
+// framesTurn reports whether a marker after a call begins another message, and is not only the call's closer.
+func (p *Parser) framesTurn(t token) bool {
+	return t.role != toText || p.family.inCall.match(p.rest()[:t.size], bodyClose, true).role == 0
 }
 
 // closeRehearsal notes that the reasoning ends with a marker of the given size.
@@ -87,11 +130,11 @@ func (p *Parser) closeRehearsal(size int) {
 	p.pos += size
 }
 
-func (p *Parser) endOfRehearsal() bool {
+func (p *Parser) endOfTrial() bool {
 	switch {
 	case p.end == notEnded:
 		return false
-	case p.end == stopped, p.end == cutOff && p.rehearsing():
+	case p.end == stopped, p.end == cutOff && p.survivesCut(), p.trial.kind == inSentence, p.end == callFollows && p.trial.kind == leak:
 		return p.pass()
 	case p.end == reasoningEnd && p.rehearsing():
 		p.closeRehearsal(0)
@@ -105,10 +148,10 @@ func (p *Parser) endOfRehearsal() bool {
 // their arguments is data.
 func readFenced(p *Parser) bool {
 	for rest := p.rest(); len(rest) > 0; rest = rest[1:] {
-		if rest[0] != p.code.last {
-			p.code.settle(rest[0])
+		if rest[0] != p.quotes.last() {
+			p.quotes.settle(rest[0])
 		}
-		if p.code.fence == 0 {
+		if p.quotes.depth() < p.trial.depth {
 			return p.quoteFenced()
 		}
 		if p.family.inText.byFirst[rest[0]] != nil {
@@ -119,25 +162,25 @@ func readFenced(p *Parser) bool {
 				return p.openCall(t)
 			}
 		}
-		p.code.step(rest[0])
+		p.quotes.step(rest[0])
 		p.pos++
 	}
 	if p.end == notEnded {
 		return false
 	}
-	p.code.settle('\n')
-	if p.end == stopped && p.code.fence > 0 {
+	p.quotes.settle('\n')
+	if p.end == stopped && p.quotes.depth() >= p.trial.depth {
 		return p.pass()
 	}
 	return p.quoteFenced()
 }
 
-// quoteFenced sends the held markup as text. The code tracker has read it already.
+// quoteFenced sends the held markup as text. The quotes have read it already.
 func (p *Parser) quoteFenced() bool {
-	read := p.code
+	read := p.quotes
 	p.endTrial()
 	p.emit()
-	p.code = read
+	p.quotes = read
 	return p.next(readText)
 }
 
@@ -160,6 +203,7 @@ func (p *Parser) reject() bool {
 		p.opening = false
 	default:
 		p.emit()
+		p.declined = p.declined || p.trial.kind != noTrial && !p.trial.found
 	}
 	if p.trial.kind != noTrial {
 		p.endTrial()

@@ -25,7 +25,7 @@ func (p *Parser) sendValue(end int) {
 	}
 	text := p.between(v.start, end)
 	c.out = jsonx.AppendEscaped(c.out, text)
-	v.start, v.last = end, text[len(text)-1]
+	v.start, v.last, v.solid = end, text[len(text)-1], v.lastSolid(text)
 	p.release(end)
 }
 

@@ -2,6 +2,7 @@ package parsers
 
 import (
 	"bytes"
+	"unicode/utf8"
 
 	"github.com/toolmend/toolmend/internal/schema"
 )
@@ -20,6 +21,9 @@ type value struct {
 	lined   bool   // the call's tags stand on lines of their own
 	newline string // how those lines end
 	last    byte   // the byte before start
+	solid   byte   // the last byte before start that is no space or tab
+	example bool   // the value shows a call or an argument, so only its own closer ends it
+	inner   int    // the values that are open inside it
 }
 
 type valueKind uint8
@@ -36,7 +40,7 @@ const (
 func (p *Parser) openValue(kind valueKind, types schema.Types) {
 	c := p.call
 	v := &c.value
-	*v = value{kind: kind, types: types, key: v.key, typed: emptied(v.typed), start: p.pos, probed: p.pos, newline: "\n", last: '>'}
+	*v = value{kind: kind, types: types, key: v.key, typed: emptied(v.typed), start: p.pos, probed: p.pos, newline: "\n", last: '>', solid: '>'}
 	switch kind {
 	case stringValue:
 		c.out = append(c.out, '"')
@@ -68,10 +72,7 @@ func readPadding(p *Parser) bool {
 }
 
 func readValue(p *Parser) bool {
-	markers, roles := p.family.inValue, valueClose|argument|bracketClose|closers
-	if p.trial.kind != noTrial {
-		roles |= section
-	}
+	markers, roles := p.family.inValue, valueClose|argument|bracketClose|closers|openers
 	for {
 		rest := p.rest()
 		n := markers.skip(rest)
@@ -81,7 +82,7 @@ func readValue(p *Parser) bool {
 		}
 		t := markers.match(rest[n:], roles, p.final())
 		if t.role&roles != 0 {
-			p.vet(&t)
+			t = p.vet(t)
 		}
 		if t.role == partial {
 			break
@@ -95,22 +96,62 @@ func readValue(p *Parser) bool {
 	return p.err == nil && p.starve("a value is still open")
 }
 
-// vet takes the role from a marker at pos that cannot end the value.
-func (p *Parser) vet(t *token) {
+// vet returns the marker at pos if it may end the value. It keeps track of the calls that the value shows as examples.
+func (p *Parser) vet(t token) token {
 	rest, v := p.rest(), &p.call.value
+	if t.role&openers != 0 {
+		return p.noteExample(t)
+	}
+	if p.opensInnerValue(t) {
+		v.inner, v.example = v.inner+1, true
+		return token{}
+	}
+	if t.role == valueClose && v.inner > 0 {
+		v.inner--
+		return token{}
+	}
 	if t.role == valueClose && t.name != nil && (v.kind == keylessValue || !bytes.Equal(t.name, v.key)) {
 		// Another element's closer may be the call's. If it is not, it gives a keyless value its key.
 		if outer := p.family.inValue.match(rest, closers, p.final()); outer.role != 0 || v.kind != keylessValue {
-			*t = outer
+			t = outer
 		}
 	}
 	switch {
-	case t.role == argument && !p.startsArgument(t.name),
+	case t.role&(valueClose|partial) != 0:
+		return t
+	case v.example, t.role == argument && !p.startsArgument(t.name),
 		t.role == bracketClose && !p.call.literal.closedBy(rest[:t.size], p.lastValueByte()):
-		t.role = 0
-	case t.role == section:
-		t.role = p.startsCall(rest[t.size:])
+		return token{}
 	}
+	return t
+}
+
+// noteExample notes that the value holds a call, if the opener at pos has a header.
+func (p *Parser) noteExample(opener token) token {
+	if opener.role == section {
+		opener = p.family.inCall.match(p.rest()[opener.size:], innerHeader, p.final())
+	}
+	if opener.role == partial {
+		return opener
+	}
+	p.call.value.example = p.call.value.example || opener.role != 0
+	return token{}
+}
+
+var beforeGemmaString = setOf(":[,")
+
+// opensInnerValue reports whether the marker at pos opens a value inside the value, so that the next closer is that
+// one's. A marker that a sentence mentions does not.
+func (p *Parser) opensInnerValue(t token) bool {
+	v, before := &p.call.value, p.lastValueByte()
+	if p.family.quote != "" {
+		return t.role == valueClose && v.example && v.inner == 0 && beforeGemmaString[before]
+	}
+	if t.role != argument || !v.example && p.startsArgument(t.name) {
+		return false
+	}
+	solid := v.lastSolid(p.between(v.start, p.pos))
+	return solid == '>' || solid == '\n' || isAlphanumeric(before) || before >= utf8.RuneSelf
 }
 
 func (p *Parser) lastValueByte() byte {
@@ -118,6 +159,15 @@ func (p *Parser) lastValueByte() byte {
 		return v.last
 	}
 	return p.in[p.pos-p.base-1]
+}
+
+// lastSolid returns the last byte that is no space or tab, given the value's text from start on.
+func (v *value) lastSolid(text []byte) byte {
+	text = bytes.TrimRight(text, " \t")
+	if len(text) == 0 {
+		return v.solid
+	}
+	return text[len(text)-1]
 }
 
 // mentions are the bytes after which a tag stands in a sentence.
@@ -137,24 +187,8 @@ func (p *Parser) startsArgument(key []byte) bool {
 	return parent.node.Declares(key) && !mentions[before]
 }
 
-// startsCall returns section if the header of a declared tool follows a wrapper inside a value. During a trial
-// that means that the model broke off an example, and the value would swallow the real call.
-func (p *Parser) startsCall(after []byte) role {
-	t := p.family.inCall.match(after[gap(after):], header|innerHeader, p.final())
-	switch {
-	case t.role == partial:
-		return partial
-	case t.role != 0 && p.opts.Tools.Find(string(t.name)) != nil:
-		return section
-	}
-	return 0
-}
-
 func (p *Parser) tryValueEnd(t token) bool {
 	v := &p.call.value
-	if t.role == section {
-		return p.fail("a value is still open")
-	}
 	v.end, v.closed = p.pos, t.role == valueClose
 	if !v.closed || p.family.spec.Padded {
 		v.end = p.withoutNewline(p.pos, false)

@@ -130,7 +130,7 @@ func TestOneLineForEachRepairedRetriedOrFailedRequest(t *testing.T) {
 		"repaired":  {[]http.HandlerFunc{say(markup)}, []string{"info request repaired", `"markup_in_content":1`, `"response_id":"chatcmpl-7"`, `"family":"qwen3"`}},
 		"retried":   {[]http.HandlerFunc{lostCall, wholeCall}, []string{"info request retried", `"retries":["lost_arguments"]`, `"response_id":"chatcmpl-7"`}},
 		"failed":    {[]http.HandlerFunc{respond(500, `{"error":{"message":"on high water"}}`)}, []string{"warn request failed", `"reason":"upstream_error"`, `"status":500`}},
-		"broken":    {[]http.HandlerFunc{say(openCall)}, []string{"warn request failed", `"reason":"broken_call"`}},
+		"broken":    {[]http.HandlerFunc{emit(role, chunk(`{"tool_calls":[`+entry(`{"port": "Ob`)+`]}`, "null"), finish("tool_calls"))}, []string{"warn request failed", `"reason":"broken_call"`}},
 		"all three": {[]http.HandlerFunc{lostCall, die}, []string{"warn request failed", `"retries":["lost_arguments"]`, `"lost_arguments":1`}},
 	} {
 		t.Run(name, func(t *testing.T) {

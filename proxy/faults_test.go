@@ -192,7 +192,7 @@ func TestSilenceBeforeTheStatusIs504(t *testing.T) {
 
 func TestSilenceInAStreamIsAnErrorEventAfterTheHeldText(t *testing.T) {
 	eachStream(t, func(t *testing.T, api rewrite.API, settings ...string) {
-		r := start(t, server("vllm", qwen, inTurn(emit(role, text("Low <tool")), hang)).handle, append(settings, "IDLE_TIMEOUT=150ms", "KEEPALIVE=10ms")...)
+		r := start(t, server("vllm", qwen, inTurn(emit(role, text("Low. <tool")), hang)).handle, append(settings, "IDLE_TIMEOUT=150ms", "KEEPALIVE=10ms")...)
 		got := r.post(api, streamRequests[api]).want(t, 200, keepAlives[api], "<tool", errorEvents[api], "TOOLMEND_IDLE_TIMEOUT")
 		lacks(t, got.body, lastEvents[api])
 		r.failed(rewrite.UpstreamIdle)

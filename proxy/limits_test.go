@@ -131,7 +131,8 @@ func TestBudgetGivesUpRetryCopiesBeforeItRefuses(t *testing.T) {
 
 func TestBodyIsKeptOnlyWhileARetryIsPossible(t *testing.T) {
 	before, after := newGate(), newGate()
-	r := start(t, server("vllm", qwen, inTurn(emit(role), before.wait, emit(text(markup)), after.wait, emit(finish("stop")))).handle)
+	r := start(t, server("vllm", qwen, inTurn(emit(role), before.wait, emit(text(markup)), after.wait, emit(finish("stop")))).handle,
+		"MODE=reparse", "ARGUMENTS=live")
 	withTools := r.dial(rawPost(rewrite.Chat, padded(chatStream, 64<<10))).open()
 	r.dial(rawPost(rewrite.Chat, padded(chatPlain, 64<<10))).open()
 	r.awaitBudget(64<<10, 65<<10)

@@ -215,8 +215,8 @@ func TestObserveCountsAndTouchesNothing(t *testing.T) {
 }
 
 func TestObserveCountsOnlyTheFailuresThatClientsHad(t *testing.T) {
-	r := start(t, server("vllm", qwen, say(openCall), crash).handle, "MODE=observe")
-	r.post(rewrite.Chat, chatStream).want(t, 200, text(openCall), finish("stop"))
+	r := start(t, server("vllm", qwen, emit(role, chunk(`{"tool_calls":[`+entry(`{"port": "Ob`)+`]}`, "null"), finish("tool_calls")), crash).handle, "MODE=observe")
+	r.post(rewrite.Chat, chatStream).want(t, 200, finish("tool_calls"))
 	contains(t, r.line("request"), "info request would fail", "broken_call")
 	r.post(rewrite.Chat, chatStream).want(t, 500)
 	r.failed(rewrite.UpstreamError)

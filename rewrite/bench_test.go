@@ -37,7 +37,11 @@ func steadyStates(t testing.TB, run func(name string, step func())) {
 			steps := 0
 			run(fmt.Sprintf("%s/%s", api[strings.LastIndex(string(api), "/")+1:], kind.name), func() {
 				if steps++; steps%20_000 == 1 { // before the limit of a call
-					r = newRig(t, newPlan(t, "PARSER=qwen3_coder"), api, chunkRequests[api])
+					mode := "MODE=repair"
+					if kind.name == "raw-arguments" {
+						mode = "MODE=reparse" // in repair, a leaked call waits for the end of the turn
+					}
+					r = newRig(t, newPlan(t, "PARSER=qwen3_coder", mode), api, chunkRequests[api])
 					r.Begin(200, true)
 					r.write(role + kind.opening)
 				}

@@ -219,7 +219,7 @@ func TestLimits(t *testing.T) {
 		{"a large event", "MAX_EVENT_BYTES=2KiB", []string{text(long)}, "TOOLMEND_MAX_EVENT_BYTES"},
 		{"a held call", "MAX_CALL_BYTES=2KiB", fragments("moor", `{"nights":"`, long), "TOOLMEND_MAX_CALL_BYTES"},
 		{"text inside a call", "MAX_CALL_BYTES=2KiB", append(fragments("moor", `{`), text(long)), "TOOLMEND_MAX_CALL_BYTES"},
-		{"endless calls", "RETRIES=0", slices.Repeat([]string{text(`<tool_call>{"name":"ring","arguments":{}}</tool_call>`)}, 5000), "more than 4096 calls"},
+		{"endless calls", "MODE=reparse", slices.Repeat([]string{text(`<tool_call>{"name":"ring","arguments":{}}</tool_call>`)}, 5000), "more than 4096 calls"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := newRig(t, newPlan(t, c.setting, "PARSER=qwen3"), Chat, request(true))

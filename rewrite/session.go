@@ -162,10 +162,11 @@ func (s *Session) turnConfig(streamed bool) mend.Config {
 	r, p, scope := s.request, &s.plan, s.scope()
 	c := mend.Config{
 		Options: parsers.Options{
-			Tools:       r.tools,
+			Tools:       s.allowedTools(),
 			Scope:       scope,
 			InReasoning: p.Route.SplitReasoning && !r.continues && p.Family != nil && p.Family.OpensReasoning(s.prompt()),
 			Structured:  r.jsonOutput || scope == parsers.ForcedCalls,
+			Prose:       r.tools.Size() == 0 && !r.jsonOutput && !p.Route.SplitReasoning,
 			MaxHeld:     int(p.Config.MaxCallBytes),
 		},
 		Family:        p.Family,
@@ -173,14 +174,11 @@ func (s *Session) turnConfig(streamed bool) mend.Config {
 		IDs:           r.callIDs[:len(r.callIDs):len(r.callIDs)],
 		WholeAnswer:   !streamed,
 		WholeCalls:    !streamed || !r.stream || p.Route.Arguments == config.ArgumentsWhole,
-		OneCall:       r.oneCall && s.limitsCalls(),
+		OneCall:       r.oneCall,
 		ParserOff:     scope >= parsers.AllCalls,
 		LosesLastCall: streamed && s.profile.Has(servers.LosesLastCall),
 		GuardJSON:     s.risksMarker() && !r.continues,
 		Muted:         s.attempt.muted,
-	}
-	if scope >= parsers.AllCalls {
-		c.Tools = s.allowedTools()
 	}
 	return c
 }
