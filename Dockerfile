@@ -19,7 +19,8 @@ LABEL org.opencontainers.image.title="toolmend" \
       org.opencontainers.image.description="Mends the tool calls of unpatched LLM servers" \
       org.opencontainers.image.version="$VERSION"
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /toolmend /toolmend
+# With the licence notices, when .ci/release supplies the first stage.
+COPY --from=build /toolmend* /
 # Numeric, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532
 EXPOSE 8080 8081
