@@ -3,8 +3,9 @@
 # shellcheck source=e2e/servers/lib.sh
 source "$(dirname "$0")/lib.sh"
 server=${1:-}
+[ "$server" != model ] || exec "$servers/model.sh" "${@:2}"
 if [ ! -f "$servers/serve_$server.py" ]; then
-  echo "usage: $0 vllm|sglang [--help] [OPTION...]" >&2
+  echo "usage: $0 vllm|sglang|model [--help] [OPTION...]" >&2
   exit 2
 fi
 env=$(python_env "$server")
