@@ -66,18 +66,22 @@ func (f fault) judge(got naive.Turn, err error) outcome {
 // TestFaultTable measures docs/faults.md. With -v it shows an example of each result that is not right.
 func TestFaultTable(t *testing.T) {
 	table := "| Family | Fault | " + strings.Join(columns, " | ") + " |\n" + strings.Repeat("|---", len(columns)+2) + "|\n"
+	measured := 0
 	for _, f := range faults {
 		t.Run(f.format.ID+"/"+f.name, func(t *testing.T) {
-			table += "| " + f.format.ID + " | " + f.name + " |"
+			row := "| " + f.format.ID + " | " + f.name + " |"
 			for _, column := range columns {
 				outcomes := f.measure(t, column)
 				f.check(t, column, slices.Max(outcomes))
-				table += " " + cell(outcomes) + " |"
+				row += " " + cell(outcomes) + " |"
 			}
-			table += "\n"
+			measured++
+			if f.options().Kind == standin.TRTLLM { // the page has the other servers' figures from real ones
+				table += row + "\n"
+			}
 		})
 	}
-	if strings.Count(table, "\n") == len(faults)+2 { // -run may have left rows out
+	if measured == len(faults) { // -run may have left rows out
 		compareWithDoc(t, table)
 	}
 }
