@@ -79,5 +79,8 @@ func (l llama) open(family string, cases []textCase) (model, error) {
 	cmd := exec.Command(filepath.Join(l.prefix, "bin", "llama-server"), append(flags, "--alias", name, "--host", host, "--port", port)...)
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "LD_PRELOAD=" + l.engine}
 	stop, err := startProcess(cmd, "http://"+addr+"/health")
+	if err != nil && strings.Contains(err.Error(), "chat template parsing error") {
+		return model{}, notServed("llama-server cannot read the template of " + family)
+	}
 	return model{"http://" + addr, name, script, stop}, err
 }
