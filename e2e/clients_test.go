@@ -56,6 +56,7 @@ type job struct {
 	Model string          `json:"model"` // "" is a name that suggests no family
 	Turns int             `json:"turns"` // 0 is 1
 	Extra json.RawMessage `json:"extra"` // further members of the request
+	Cue   string          `json:"-"`     // selects a scripted server's answers; it follows the prompt
 }
 
 // An outcome is what the library gave the application.
@@ -128,7 +129,7 @@ func (c client) run(t *testing.T, j job) (got outcome) {
 		Prompt string          `json:"prompt"`
 		Tool   json.RawMessage `json:"tool"`
 		Result string          `json:"result"`
-	}{j, c.api, c.stream, apiKey, prompt, json.RawMessage(weatherTool), toolResult})
+	}{j, c.api, c.stream, apiKey, prompt + j.Cue, json.RawMessage(weatherTool), toolResult})
 	if err == nil {
 		err = c.script.outcomes.Decode(&got)
 	}

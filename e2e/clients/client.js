@@ -10,6 +10,7 @@ import OpenAI from "openai";
 const options = (job, path) => ({ baseURL: job.url + path, apiKey: job.key, maxRetries: 0, timeout: 60_000 });
 const ofType = (list, type) => list.filter((item) => item.type === type);
 const joined = (list, key) => list.map((item) => item[key]).join("");
+const reasoningOf = (message) => message?.reasoning_content ?? message?.reasoning ?? "";
 
 // Each of the four yields a turn, and answers its calls if asked for the next one.
 
@@ -19,11 +20,11 @@ async function* chat(job, history) {
   for (;;) {
     // The helper keeps only the last piece of a field that it does not know, so an application joins reasoning itself.
     let streamedReasoning = "";
-    const collect = (chunk) => (streamedReasoning += chunk.choices[0]?.delta.reasoning_content ?? "");
+    const collect = (chunk) => (streamedReasoning += reasoningOf(chunk.choices[0]?.delta));
     const answer = await (job.stream ? api.stream(request).on("chunk", collect).finalChatCompletion() : api.create(request));
     const { message, finish_reason: finish } = answer.choices[0];
     const calls = (message.tool_calls ?? []).map((c) => ({ id: c.id, name: c.function.name, arguments: c.function.arguments }));
-    yield { reasoning: streamedReasoning || message.reasoning_content, text: message.content, calls, finish };
+    yield { reasoning: streamedReasoning || reasoningOf(message), text: message.content, calls, finish };
     history.push(message, ...calls.map((c) => ({ role: "tool", tool_call_id: c.id, content: job.result })));
   }
 }

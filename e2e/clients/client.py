@@ -33,7 +33,8 @@ def chat(job):
             choice = api.create(messages=history, **request).choices[0]
         message = choice.message
         calls = [(c.id, c.function.name, c.function.arguments) for c in message.tool_calls or []]
-        yield turn(getattr(message, "reasoning_content", ""), message.content, calls, choice.finish_reason)
+        reasoning = getattr(message, "reasoning_content", "") or getattr(message, "reasoning", "")
+        yield turn(reasoning, message.content, calls, choice.finish_reason)
         history += [message] + [{"role": "tool", "tool_call_id": c[0], "content": job["result"]} for c in calls]
 
 

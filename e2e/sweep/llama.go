@@ -79,8 +79,20 @@ func (l llama) open(family string, cases []textCase) (model, error) {
 	cmd := exec.Command(filepath.Join(l.prefix, "bin", "llama-server"), append(flags, "--alias", name, "--host", host, "--port", port)...)
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "LD_PRELOAD=" + l.engine}
 	stop, err := startProcess(cmd, "http://"+addr+"/health")
-	if err != nil && strings.Contains(err.Error(), "chat template parsing error") {
-		return model{}, notServed("llama-server cannot read the template of " + family)
+	unreadable := notServed("llama-server cannot use the template of " + family)
+	switch {
+	case err != nil && strings.Contains(err.Error(), "chat template parsing error"):
+		return model{}, unreadable
+	case err != nil:
+		return model{}, err
 	}
-	return model{"http://" + addr, name, script, stop}, err
+	got, err := greet("http://"+addr, name)
+	if got.err != nil && strings.Contains(got.err.Error(), "Unable to generate parser") {
+		err = unreadable
+	}
+	if err != nil {
+		stop()
+		return model{}, err
+	}
+	return model{"http://" + addr, name, script, stop}, nil
 }

@@ -30,6 +30,9 @@ type familyRow struct {
 	Stops, Special, Added []string
 }
 
+// shownByLlama are the special tokens that llama.cpp's own vocabulary of Gemma 4 does not make control tokens.
+var shownByLlama = []string{"<|tool_call>", "<tool_call|>", "<|tool_response>", "<tool_response|>", `<|"|>`, "<|channel>", "<channel|>"}
+
 // loadLlamaModel reads a folder that e2e/servers/models.sh has built.
 func loadLlamaModel(dir string) (*llamaModel, error) {
 	template, errTemplate := os.ReadFile(filepath.Join(dir, "chat_template.jinja"))
@@ -44,7 +47,7 @@ func loadLlamaModel(dir string) (*llamaModel, error) {
 	var markers []string
 	for _, text := range slices.Concat(m.Special, m.Added) {
 		kind := gguf.UserDefined
-		if slices.Contains(m.Special, text) {
+		if slices.Contains(slices.Concat(m.Special, m.Stops), text) && !slices.Contains(shownByLlama, text) {
 			kind = gguf.Control
 		}
 		m.add(text, kind)

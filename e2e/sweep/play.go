@@ -175,14 +175,19 @@ func startToolmend(binary, mode string, m model) (url string, stop func(), err e
 	return "http://" + listen, stop, nil
 }
 
-// warmUp sets off toolmend's probes and waits for their end, since requests are served without a recipe until then.
-func warmUp(url, adminURL, model string) error {
+// greet sends a request with a tool and no script.
+func greet(url, model string) (answer, error) {
 	const tools = `{"tools":[{"type":"function","function":{"name":"wait","description":"Wait.","parameters":{"type":"object","properties":{}}}}]}`
 	body, err := textCase{Request: []byte(tools)}.body(model, "", true, 0)
 	if err != nil {
-		return err
+		return answer{}, err
 	}
-	if _, err := ask(url, body, true); err != nil {
+	return ask(url, body, true)
+}
+
+// warmUp sets off toolmend's probes and waits for their end, since requests are served without a recipe until then.
+func warmUp(url, adminURL, model string) error {
+	if _, err := greet(url, model); err != nil {
 		return err
 	}
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
