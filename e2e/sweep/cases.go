@@ -67,19 +67,25 @@ func loadCases(files []string) ([]textCase, error) {
 	return cases, nil
 }
 
-// unplayable says why no server can play the case, or is "".
-func (c textCase) unplayable() string {
+// unplayable says why no server can play the case, or is "". The family is nil if it has no model.
+func (c textCase) unplayable(f *family) string {
 	switch {
 	case c.Text == nil:
 		return "it holds no model text"
 	case c.Family == "":
 		return "it names no family"
+	case f == nil:
+		return "there is no model of the family " + c.Family
 	case c.Finish != "stop" && c.Finish != "length":
 		return fmt.Sprintf("a scripted engine cannot finish with %q", c.Finish)
 	case c.Finish == "length" && *c.Text == "":
 		return "servers refuse a limit of no tokens"
 	}
-	return ""
+	return f.cannotSay(*c.Text)
+}
+
+func (c textCase) choosesThinking() bool {
+	return len(gjson.GetBytes(c.Request, "chat_template_kwargs").Map()) > 0 || gjson.GetBytes(c.Request, "reasoning_effort").Str != ""
 }
 
 func (c textCase) isCut() bool { return c.cut.places > 0 }
@@ -141,6 +147,9 @@ func (c textCase) body(model, cue string, stream bool, limit int) ([]byte, error
 		set(path+".-1", map[string]string{"type": "text", "text": cue})
 	} else {
 		set(path, strings.TrimSpace(content.Str+" "+cue))
+	}
+	if key := quietSwitch[c.Family]; key != "" && !c.choosesThinking() {
+		set("chat_template_kwargs."+key, false)
 	}
 	set("model", model)
 	set("stream", stream)

@@ -16,17 +16,16 @@ import (
 
 // A llama starts a real llama-server for each family, with llama/engine.c in place of the model.
 type llama struct {
-	prefix, models, engine string // paths
-	modelName              string // "" for the family's own
+	prefix, engine string // paths
+	modelName      string // "" for the family's own
 }
 
-func startLlama(o *options, _ []string) (*server, error) {
-	tools, errTools := install(o, "install-tools.sh", "llama")
-	models, errModels := install(o, "servers/models.sh")
-	if err := cmp.Or(errTools, errModels); err != nil {
+func startLlama(o *options, _ []batch) (*server, error) {
+	tools, err := install(o, "install-tools.sh", "llama")
+	if err != nil {
 		return nil, err
 	}
-	l := llama{filepath.Join(tools, "llama"), models, filepath.Join(os.TempDir(), "engine.so"), o.modelName}
+	l := llama{filepath.Join(tools, "llama"), filepath.Join(os.TempDir(), "engine.so"), o.modelName}
 	compile := exec.Command("cc", "-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "-isystem", filepath.Join(l.prefix, "include"),
 		"-o", l.engine, filepath.Join(o.root, "e2e", "sweep", "llama", "engine.c"))
 	if out, err := compile.CombinedOutput(); err != nil {
@@ -40,11 +39,8 @@ func startLlama(o *options, _ []string) (*server, error) {
 	return &server{"b" + strings.Split(filepath.Base(records[0]), "-")[1], l.open, func() {}}, nil
 }
 
-func (l llama) open(family string, cases []textCase) (model, error) {
-	if !hasModel(l.models, family) {
-		return model{}, noModel(family)
-	}
-	m, errModel := loadLlamaModel(filepath.Join(l.models, family))
+func (l llama) open(b batch) (model, error) {
+	m, errModel := loadLlamaModel(b.family)
 	dir, errDir := os.MkdirTemp("", "llama")
 	addr, errAddr := freeAddr()
 	if err := cmp.Or(errModel, errDir, errAddr); err != nil {
@@ -61,7 +57,7 @@ func (l llama) open(family string, cases []textCase) (model, error) {
 	}
 
 	// The vocabulary must be complete before the model's file is written.
-	for _, c := range cases {
+	for _, c := range b.cases {
 		for _, w := range ways {
 			m.encode(*c.Text, w.step)
 		}
@@ -79,7 +75,7 @@ func (l llama) open(family string, cases []textCase) (model, error) {
 	cmd := exec.Command(filepath.Join(l.prefix, "bin", "llama-server"), append(flags, "--alias", name, "--host", host, "--port", port)...)
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "LD_PRELOAD=" + l.engine}
 	stop, err := startProcess(cmd, "http://"+addr+"/health")
-	unreadable := notServed("llama-server cannot use the template of " + family)
+	unreadable := notServed("llama-server cannot use the template of " + b.ID)
 	switch {
 	case err != nil && strings.Contains(err.Error(), "chat template parsing error"):
 		return model{}, unreadable

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,7 +14,7 @@ import (
 // A llamaModel has a family's template and added tokens, a token for each byte, and one for each piece of the
 // texts that it is to say. It has no weights, since llama/engine.c chooses its tokens.
 type llamaModel struct {
-	familyRow
+	*family
 	template string
 	markers  *regexp.Regexp // the special and the added tokens
 
@@ -24,23 +23,15 @@ type llamaModel struct {
 	ids    map[string]int32 // by spelling
 }
 
-// A familyRow is a row of e2e/servers/families.toml, which explains its fields.
-type familyRow struct {
-	Model, BOS, Greeting  string
-	Stops, Special, Added []string
-}
-
 // shownByLlama are the special tokens that llama.cpp's own vocabulary of Gemma 4 does not make control tokens.
 var shownByLlama = []string{"<|tool_call>", "<tool_call|>", "<|tool_response>", "<tool_response|>", `<|"|>`, "<|channel>", "<channel|>"}
 
-// loadLlamaModel reads a folder that e2e/servers/models.sh has built.
-func loadLlamaModel(dir string) (*llamaModel, error) {
-	template, errTemplate := os.ReadFile(filepath.Join(dir, "chat_template.jinja"))
-	row, errRow := os.ReadFile(filepath.Join(dir, "family.json"))
-	m := &llamaModel{template: string(template), ids: map[string]int32{}}
-	if err := cmp.Or(errTemplate, errRow, json.Unmarshal(row, &m.familyRow)); err != nil {
+func loadLlamaModel(f *family) (*llamaModel, error) {
+	template, err := os.ReadFile(filepath.Join(f.dir, "chat_template.jinja"))
+	if err != nil {
 		return nil, err
 	}
+	m := &llamaModel{family: f, template: string(template), ids: map[string]int32{}}
 	for b := range 256 {
 		m.add(spell(string([]byte{byte(b)})), gguf.Normal)
 	}

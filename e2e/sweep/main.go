@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,7 +30,11 @@ func run(args []string) (ok bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	plan, skipped, err := planCases(o)
+	models, err := install(o, "servers/models.sh")
+	if err != nil {
+		return false, err
+	}
+	plan, skipped, err := planCases(o, models)
 	if err != nil {
 		return false, err
 	}
@@ -41,7 +44,7 @@ func run(args []string) (ok bool, err error) {
 			return false, fmt.Errorf("building toolmend: %w\n%s", err, out)
 		}
 	}
-	s, err := servers[o.server].start(o, slices.Sorted(maps.Keys(plan)))
+	s, err := servers[o.server].start(o, plan)
 	if err != nil {
 		return false, err
 	}
@@ -68,8 +71,14 @@ func run(args []string) (ok bool, err error) {
 	return report(os.Stdout, o, results)
 }
 
-// planCases returns the chosen cases and cuts by family, and the ids of those that no server can play by reason.
-func planCases(o *options) (plan map[string][]textCase, skipped map[string][]string, err error) {
+// A batch is what one family's model is to play.
+type batch struct {
+	*family
+	cases []textCase
+}
+
+// planCases returns the chosen cases and cuts, and by reason the ids of those that no server can play.
+func planCases(o *options, models string) (plan []batch, skipped map[string][]string, err error) {
 	files := o.files
 	if len(files) == 0 {
 		for _, pattern := range []string{"formats/*.jsonl", "*.jsonl"} {
@@ -81,18 +90,25 @@ func planCases(o *options) (plan map[string][]textCase, skipped map[string][]str
 	if err != nil {
 		return nil, nil, err
 	}
-	plan, skipped = map[string][]textCase{}, map[string][]string{}
-	for _, c := range cases {
-		if reason := c.unplayable(); reason == "" {
-			plan[c.Family] = append(plan[c.Family], c)
-		} else if o.selects(c) {
-			skipped[reason] = append(skipped[reason], c.ID)
+	skipped = map[string][]string{}
+	for id, cases := range grouped(cases, func(c textCase) string { return c.Family }) {
+		f, err := loadFamily(models, id)
+		if err != nil {
+			return nil, nil, err
+		}
+		var playable []textCase
+		for _, c := range cases {
+			if reason := c.unplayable(f); reason == "" {
+				playable = append(playable, c)
+			} else if o.selects(c) {
+				skipped[reason] = append(skipped[reason], c.ID)
+			}
+		}
+		chosen := slices.DeleteFunc(append(playable, cutsOf(playable, o.cuts)...), func(c textCase) bool { return !o.selects(c) })
+		if len(chosen) > 0 {
+			plan = append(plan, batch{f, chosen})
 		}
 	}
-	for family, cases := range plan {
-		plan[family] = slices.DeleteFunc(slices.Concat(cases, cutsOf(cases, o.cuts)), func(c textCase) bool { return !o.selects(c) })
-	}
-	maps.DeleteFunc(plan, func(_ string, cases []textCase) bool { return len(cases) == 0 })
 	if len(plan) == 0 {
 		printSkipped(os.Stdout, skipped)
 		return nil, nil, errors.New("no case to play")
@@ -101,19 +117,18 @@ func planCases(o *options) (plan map[string][]textCase, skipped map[string][]str
 }
 
 // playAll plays several families at once, and adds the cases of those that the server lacks to skipped.
-func playAll(o *options, s *server, plan map[string][]textCase, skipped map[string][]string) ([]result, error) {
-	families := slices.Sorted(maps.Keys(plan))
-	results, errs := make([][]result, len(families)), make([]error, len(families))
+func playAll(o *options, s *server, plan []batch, skipped map[string][]string) ([]result, error) {
+	results, errs := make([][]result, len(plan)), make([]error, len(plan))
 	var running sync.WaitGroup
 	slots := make(chan struct{}, o.jobs)
-	for i, family := range families {
+	for i, b := range plan {
 		slots <- struct{}{}
 		running.Go(func() {
 			defer func() { <-slots }()
-			m, err := s.open(family, plan[family])
+			m, err := s.open(b)
 			if err == nil {
 				defer m.stop()
-				results[i], err = playFamily(o, m, plan[family])
+				results[i], err = playFamily(o, m, b.cases)
 			}
 			errs[i] = err
 		})
@@ -122,13 +137,13 @@ func playAll(o *options, s *server, plan map[string][]textCase, skipped map[stri
 	for i, err := range errs {
 		var reason notServed
 		if errors.As(err, &reason) {
-			for _, c := range plan[families[i]] {
+			for _, c := range plan[i].cases {
 				if !c.isCut() {
 					skipped[string(reason)] = append(skipped[string(reason)], c.ID)
 				}
 			}
 		} else if err != nil {
-			return nil, fmt.Errorf("%s: %w", families[i], err)
+			return nil, fmt.Errorf("%s: %w", plan[i].ID, err)
 		}
 	}
 	return slices.Concat(results...), nil

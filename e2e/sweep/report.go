@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -42,19 +43,23 @@ func total(counts [verdicts]int) (n int) {
 	return n
 }
 
-// byFamily yields the results of each family, in the order of their names.
-func byFamily(results []result) func(yield func(string, []result) bool) {
-	groups := map[string][]result{}
-	for _, r := range results {
-		groups[r.Family] = append(groups[r.Family], r)
+// grouped yields the items that share a key, in the order of the keys.
+func grouped[T any](items []T, key func(T) string) iter.Seq2[string, []T] {
+	groups := map[string][]T{}
+	for _, item := range items {
+		groups[key(item)] = append(groups[key(item)], item)
 	}
-	return func(yield func(string, []result) bool) {
-		for _, family := range slices.Sorted(maps.Keys(groups)) {
-			if !yield(family, groups[family]) {
+	return func(yield func(string, []T) bool) {
+		for _, k := range slices.Sorted(maps.Keys(groups)) {
+			if !yield(k, groups[k]) {
 				return
 			}
 		}
 	}
+}
+
+func byFamily(results []result) iter.Seq2[string, []result] {
+	return grouped(results, func(r result) string { return r.Family })
 }
 
 // printPath prints a path's table, and what it made worse.
@@ -127,7 +132,7 @@ func (r result) printInFull(w io.Writer, paths []string) {
 // printSkipped names the cases under each reason.
 func printSkipped(w io.Writer, skipped map[string][]string) {
 	for _, reason := range slices.Sorted(maps.Keys(skipped)) {
-		fmt.Fprintf(w, "\nSkipped %d, as %s:\n  %s\n", len(skipped[reason]), reason, strings.Join(skipped[reason], " "))
+		fmt.Fprintf(w, "\nSkipped %d: %s\n  %s\n", len(skipped[reason]), reason, strings.Join(skipped[reason], " "))
 	}
 }
 

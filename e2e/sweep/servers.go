@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,7 +14,7 @@ import (
 // A server is a real server whose engine is scripted.
 type server struct {
 	version string
-	open    func(family string, cases []textCase) (model, error) // the error may be a notServed
+	open    func(batch) (model, error) // the error may be a notServed
 	stop    func()
 }
 
@@ -22,11 +23,9 @@ type notServed string
 
 func (n notServed) Error() string { return string(n) }
 
-func noModel(family string) notServed { return notServed("there is no model of the family " + family) }
-
 var servers = map[string]struct {
 	title string
-	start func(o *options, families []string) (*server, error)
+	start func(o *options, plan []batch) (*server, error)
 }{
 	"vllm":     {"vLLM", startPython},
 	"sglang":   {"SGLang", startPython},
@@ -34,18 +33,15 @@ var servers = map[string]struct {
 }
 
 // startPython starts one of the servers of e2e/servers/serve.sh, or attaches to it.
-func startPython(o *options, families []string) (*server, error) {
-	s, err := connectPython(o, families)
+func startPython(o *options, plan []batch) (*server, error) {
+	s, err := connectPython(o, plan)
 	if err != nil {
 		return nil, err
 	}
-	open := func(family string, _ []textCase) (model, error) {
-		m, listed := s.Models[family]
-		switch {
-		case !listed:
-			return model{}, noModel(family)
-		case m.Skip != "":
-			return model{}, notServed(family + " is not served: " + m.Skip)
+	open := func(b batch) (model, error) {
+		m := s.Models[b.ID]
+		if m.URL == "" {
+			return model{}, notServed(cmp.Or(m.Skip, "the running server lacks "+b.ID))
 		}
 		script := func(tokensPerStep int, text string) (scripted.Script, error) { return m.Script(tokensPerStep, text) }
 		return model{url: m.URL, name: m.Name, script: script, stop: func() {}}, nil
@@ -53,7 +49,7 @@ func startPython(o *options, families []string) (*server, error) {
 	return &server{s.Version, open, s.Stop}, nil
 }
 
-func connectPython(o *options, families []string) (*scripted.Server, error) {
+func connectPython(o *options, plan []batch) (*scripted.Server, error) {
 	if o.running != "" {
 		announcement, err := os.Open(o.running)
 		if err != nil {
@@ -62,15 +58,9 @@ func connectPython(o *options, families []string) (*scripted.Server, error) {
 		defer announcement.Close()
 		return scripted.Attach(announcement)
 	}
-	models, err := install(o, "servers/models.sh")
-	if err != nil {
-		return nil, err
-	}
 	args := []string{o.server}
-	for _, family := range families {
-		if hasModel(models, family) {
-			args = append(args, "--family", family)
-		}
+	for _, b := range plan {
+		args = append(args, "--family", b.ID)
 	}
 	if o.modelName != "" {
 		args = append(args, "--model-name", o.modelName)
@@ -96,9 +86,4 @@ func install(o *options, script string, args ...string) (dir string, err error) 
 		return "", fmt.Errorf("%s: %w", script, err)
 	}
 	return strings.TrimSpace(string(out)), nil
-}
-
-func hasModel(models, family string) bool {
-	_, err := os.Stat(filepath.Join(models, family, "family.json"))
-	return err == nil
 }

@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/toolmend/toolmend/internal/naive"
 )
@@ -88,13 +90,23 @@ func TestBodyKeepsTheRequest(t *testing.T) {
 }
 
 func TestPlanSkipsWithAReason(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "cases.jsonl")
-	lines := `{"id":"a","parser":"qwen3","text":"Hi"}` + "\r\n\r\n" + `{"id":"a","parser":"qwen3","chunks":[]}`
-	if err := os.WriteFile(file, []byte(lines), 0o600); err != nil {
+	dir := t.TempDir()
+	err := os.CopyFS(dir, fstest.MapFS{
+		"qwen3/family.json": {Data: []byte(`{"id":"qwen3","stops":["<end>"]}`)},
+		"cases.jsonl": {Data: []byte(`{"id":"a","parser":"qwen3","text":"Hi<end>"}` + "\r\n\r\n" + `{"id":"a","parser":"qwen3","chunks":[]}
+			{"id":"b","parser":"qwen3","text":"Hi<end>more"}
+			{"id":"c","parser":"other","text":"Hi"}`)},
+	})
+	if err != nil {
 		t.Fatal(err)
 	}
-	plan, skipped, err := planCases(&options{files: []string{file}})
-	if err != nil || len(plan["qwen3"]) != 1 || !slices.Equal(skipped["it holds no model text"], []string{"a#2"}) {
+	plan, skipped, err := planCases(&options{files: []string{filepath.Join(dir, "cases.jsonl")}}, dir)
+	want := map[string][]string{
+		"it holds no model text":                {"a#2"},
+		"the text goes on after a stop token":   {"b"},
+		"there is no model of the family other": {"c"},
+	}
+	if err != nil || len(plan) != 1 || len(plan[0].cases) != 1 || !maps.EqualFunc(skipped, want, slices.Equal) {
 		t.Errorf("got %v, %v, %v", plan, skipped, err)
 	}
 }
