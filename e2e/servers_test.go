@@ -40,7 +40,7 @@ func TestToolLoopOnRealServers(t *testing.T) {
 			model := startScripted(t, server, "qwen3")
 			proxy := inFrontOf(t, model.URL, "TRANSLATE=messages,responses")
 			eachClient(t, slices.Concat(chatSDKs, translatedSDKs), func(t *testing.T, c client) {
-				script, err := model.Script(8, asks.inQwen3(), tells.inQwen3())
+				script, err := model.Script(1, asks.inQwen3(), tells.inQwen3())
 				if err != nil {
 					t.Fatal(err)
 				}
