@@ -66,7 +66,7 @@ func (f *Family) compile(base *Family) error {
 		checkChoice(engines, d.Arguments, "arguments"), checkChoice(renames, d.Names, "names"), checkChoice(idForms, d.IDs, "ids"),
 		normalModels(d.Models, "models"), normalModels(d.AmbiguousModels, "ambiguous_models"),
 		d.checkMarkers("markers", d.Markers, ^(unmarked|unmarkedName)), d.checkMarkers("opening", d.Opening, atOpening),
-		f.checkEngine(), d.checkSignature(), d.Reasoning.check(), d.Write.check(), d.checkExamples(),
+		f.checkEngine(), d.checkSignature(), d.Reasoning.check(), d.Write.check(), d.checkGrammar(), d.checkExamples(),
 	)
 	if m != nil {
 		return f.file.locate(m)

@@ -54,6 +54,7 @@ type format struct {
 	Markers   map[string]words // by the name of their role
 	Opening   map[string]words // markers that count only at the start of the answer
 	Write     writing
+	Grammar   bool // servers can be made to enforce what Write says
 }
 
 // A Template is what a family's chat template does not accept. The zero value stands for one with no known limits.

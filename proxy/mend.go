@@ -14,6 +14,7 @@ import (
 type mend struct {
 	reading
 	doneAt      time.Time // when the session ended, if the body has not
+	heldUntil   time.Time // the session's Due, as the socket's deadline knows it
 	heldSince   time.Time // the upstream has sent bytes since then, and the client has got none
 	longestHold time.Duration
 }
@@ -88,7 +89,7 @@ func (m *mend) more(now time.Time) bool {
 		m.doneAt = now
 		return false
 	}
-	return !m.givenUp()
+	return !m.givenUp() && m.session.Due().Equal(m.heldUntil)
 }
 
 // givenUp reports whether the session wants no more of this generation.
@@ -108,10 +109,20 @@ func (m *mend) due(latest time.Time) time.Time {
 	if !m.doneAt.IsZero() {
 		return m.doneAt.Add(afterDone)
 	}
+	m.heldUntil = m.session.Due()
+	if !m.heldUntil.IsZero() && m.heldUntil.Before(latest) {
+		latest = m.heldUntil
+	}
 	return earlier(latest, m.x.reply.SentAt, m.keepAlive())
 }
 
 func (m *mend) tick(now time.Time) {
+	if due := m.session.Due(); !due.IsZero() && !now.Before(due) {
+		m.x.reply.Put(m.session.Tick(m.x.reply.Buffer(), now))
+		m.noteHold(now)
+		m.x.flush(now)
+		m.more(now)
+	}
 	switch x := m.x; {
 	case m.givenUp(), !m.doneAt.IsZero() && now.Sub(m.doneAt) >= afterDone:
 		x.ended(nil)
@@ -149,10 +160,14 @@ func (m *mend) end(cut *rewrite.Failure) {
 
 func (m *mend) fail(f *rewrite.Failure) {
 	x, s := m.x, m.session
+	if s.State() != rewrite.Done {
+		x.reply.Put(s.Fail(x.reply.Buffer(), f))
+		if s.State() == rewrite.Done { // with an earlier generation's turn
+			x.ctx.Response.SetStatusCode(fasthttp.StatusOK)
+		}
+	}
 	if s.State() == rewrite.Done {
 		f = nil
-	} else {
-		x.reply.Put(s.Fail(x.reply.Buffer(), f))
 	}
 	x.finish(f)
 	m.noteHold(time.Now())

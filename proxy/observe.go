@@ -46,6 +46,8 @@ func (r *reading) account() {
 
 func (r *reading) describe(o *report.Outcome) {
 	o.Plan, o.ResponseID, o.Routine = &r.plan, r.session.ID(), r.session.Routine()
+	o.Checks = slices.Collect(r.session.Checks())
+	o.RetryTokens, o.RetryDenied = r.session.RetryCost()
 	o.Repairs = maps.Collect(r.session.Repairs())
 }
 
@@ -103,7 +105,7 @@ func (o *observe) describe(outcome *report.Outcome) {
 		return
 	case f.Reason == rewrite.UpstreamError || f.Reason == rewrite.UpstreamCut:
 		outcome.Failure = f
-	case !slices.Contains(rewrite.RetryReasons(), f.Reason): // those count as the repair that a retry would be
+	case outcome.Plan.Route.Retries == 0 || !slices.Contains(rewrite.RetryReasons(), f.Reason): // those count as the repair that a retry would be
 		outcome.WouldFail = f
 	}
 }

@@ -215,7 +215,7 @@ func TestObserveCountsAndTouchesNothing(t *testing.T) {
 }
 
 func TestObserveCountsOnlyTheFailuresThatClientsHad(t *testing.T) {
-	r := start(t, server("vllm", qwen, emit(role, chunk(`{"tool_calls":[`+entry(`{"port": "Ob`)+`]}`, "null"), finish("tool_calls")), crash).handle, "MODE=observe")
+	r := start(t, server("vllm", qwen, emit(role, chunk(`{"tool_calls":[`+entry(`{"port": "Ob`)+`]}`, "null"), finish("tool_calls")), crash).handle, "MODE=observe", "RETRIES=0")
 	r.post(rewrite.Chat, chatStream).want(t, 200, finish("tool_calls"))
 	contains(t, r.line("request"), "info request would fail", "broken_call")
 	r.post(rewrite.Chat, chatStream).want(t, 500)

@@ -28,11 +28,19 @@ const (
 	LostArguments       Reason = "lost_arguments"
 	StructuredOutput    Reason = "structured_output"
 	ForcedCall          Reason = "forced_call"
+	InvalidCall         Reason = "invalid_call"
+	FormatWithTools     Reason = "format_with_tools"
 	Limit               Reason = "limit"
 	ClientLeft          Reason = "client_left"
 	ClientStalled       Reason = "client_stalled"
 	Shutdown            Reason = "shutdown"
 	Panic               Reason = "panic"
+)
+
+// The reasons for which a request is asked again, and never fails.
+const (
+	EmptyTurn Reason = "empty_turn"
+	Loop      Reason = "loop"
 )
 
 const statusClientLeft = 499 // as nginx logs it
@@ -50,6 +58,8 @@ var statuses = map[Reason]int{
 	LostArguments:       http.StatusBadGateway,
 	StructuredOutput:    http.StatusBadGateway,
 	ForcedCall:          http.StatusBadGateway,
+	InvalidCall:         http.StatusBadGateway,
+	FormatWithTools:     http.StatusBadGateway,
 	Limit:               http.StatusBadGateway,
 	ClientLeft:          statusClientLeft,
 	ClientStalled:       http.StatusRequestTimeout,
@@ -66,6 +76,7 @@ type Failure struct {
 	// Detail says what happened, for the log: it quotes neither the request nor the upstream.
 	Detail string
 	err    *event.Error
+	cause  error // the turn's, if the model's answer is at fault
 }
 
 // Failf returns one of toolmend's own failures.
@@ -89,17 +100,20 @@ func untranslatable(e *event.Error) *Failure {
 	return &Failure{Reason: BadRequest, Detail: "the request cannot be translated to chat", err: e}
 }
 
+// turnReasons are those of a turn's errors, but for BrokenCall.
+var turnReasons = map[error]Reason{
+	mend.ErrLostArguments: LostArguments, mend.ErrCutAnswer: StructuredOutput, mend.ErrNotForced: ForcedCall, mend.ErrLimit: Limit,
+	mend.ErrMismatch: InvalidCall, mend.ErrUnknownTool: InvalidCall, mend.ErrEmptyTurn: EmptyTurn, mend.ErrLoop: Loop,
+}
+
 func turnFailure(err error) *Failure {
 	reason := BrokenCall
-	switch {
-	case errors.Is(err, mend.ErrLostArguments):
-		reason = LostArguments
-	case errors.Is(err, mend.ErrCutAnswer):
-		reason = StructuredOutput
-	case errors.Is(err, mend.ErrNotForced):
-		reason = ForcedCall
-	case errors.Is(err, mend.ErrLimit):
-		reason = Limit
+	for kind, r := range turnReasons {
+		if errors.Is(err, kind) {
+			reason = r
+		}
 	}
-	return Failf(reason, "%v", err)
+	f := Failf(reason, "%v", err)
+	f.cause = err
+	return f
 }

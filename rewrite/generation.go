@@ -206,11 +206,7 @@ func (s *Session) frame(dst []byte, f *chat.Frame, data []byte) []byte {
 		c := &f.Choices[i]
 		err = cmp.Or(err, s.turn(c.Index).Delta(c))
 	}
-	dst = s.write(dst, f)
-	if err != nil {
-		return s.Fail(dst, turnFailure(err))
-	}
-	return dst
+	return s.afterFrame(s.write(dst, f), err)
 }
 
 func (s *Session) noteShape(f *chat.Frame) {
@@ -317,14 +313,12 @@ func (s *Session) allFinished() bool {
 // settle ends every turn. No finish reason goes out unless all of them end well.
 func (s *Session) settle(dst []byte) []byte {
 	g, r := &s.generation, s.request
-	ending := mend.Ending{Usage: g.usage, StopStrings: r.stops}
+	ending := mend.Ending{StopStrings: r.stops}
 	if r.maxTokens > 0 {
 		ending.AtLimit, ending.MayBeAtLimit = g.usage.Completion/r.n >= r.maxTokens, g.usage.Completion >= r.maxTokens
 	}
-	ending.Usage.Completion += s.earlierTokens
 	g.settled = true
 	var failure *Failure
-	finishes := make([][]event.Event, len(g.turns))
 	for i, t := range g.turns {
 		if t == nil {
 			continue
@@ -332,17 +326,21 @@ func (s *Session) settle(dst []byte) []byte {
 		events, err := t.End(ending)
 		if err != nil {
 			failure = cmp.Or(failure, turnFailure(err))
-		} else {
-			events, finishes[i] = events[:len(events)-1], events[len(events)-1:]
 		}
 		dst = s.writer.Events(dst, i, events)
 	}
-	if failure := cmp.Or(failure, s.unanswered()); failure != nil {
+	failure = cmp.Or(failure, s.unanswered())
+	if failure == nil {
+		failure = s.review()
+	}
+	if failure != nil {
 		return s.cure(dst, failure)
 	}
-	for i, finish := range finishes {
-		if finish != nil {
-			dst = s.writer.Events(dst, i, finish)
+	usage := g.usage
+	usage.Completion += s.earlierTokens
+	for i, t := range g.turns {
+		if t != nil && s.state == Open {
+			dst = s.writer.Events(dst, i, t.Finish(usage))
 		}
 	}
 	return dst
@@ -354,7 +352,7 @@ func (s *Session) unanswered() *Failure {
 	switch {
 	case len(s.generation.turns) == 0 && !passedOn:
 		return Failf(UpstreamError, "the upstream's answer has no choices")
-	case s.attempt.forCalls && s.anyTurn(func(t *mend.Turn) bool { return t.Sent()&mend.Calls == 0 }):
+	case s.attempt.forCalls && s.anyTurn(func(t *mend.Turn) bool { return t.Calls() == 0 }):
 		return Failf(LostArguments, "%v, and made no call when asked again", mend.ErrLostArguments)
 	}
 	return nil

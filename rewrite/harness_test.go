@@ -36,9 +36,10 @@ func request(streamed bool, more ...string) string {
 }
 
 // newPlan takes settings without their prefix. Automatic ones mean repair, a generic server and no family.
+// Arguments are live unless a setting says otherwise.
 func newPlan(t testing.TB, settings ...string) Plan {
 	t.Helper()
-	var environ []string
+	environ := []string{"TOOLMEND_ARGUMENTS=live"}
 	for _, s := range settings {
 		environ = append(environ, "TOOLMEND_"+s)
 	}

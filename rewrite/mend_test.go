@@ -69,7 +69,7 @@ var mendCases = []struct {
 	{"a reason of its own inside a call", fragments("moor"), "eos", `error:broken_call`, ""},
 	{"whole again after each member", fragments("moor", `{"nights":1}`, `{"nights":1, "quay":"A"}`), "", `moor{"nights":1, "quay":"A"} tool_calls`, "resent_arguments"},
 	{"closed too early", fragments("moor", `{"nights":1}`, `, "quay":"A"}`), "", `moor{"nights":1, "quay":"A"} tool_calls`, "stray_json"},
-	{"two different arguments", fragments("moor", `{"quay":"A"}`, `{"quay":"B"}`), "", `moor{"quay":"A"} error:broken_call`, ""},
+	{"two different arguments", fragments("moor", `{"quay":"A"}`, `{"nights":2}`), "", `moor{"quay":"A"} error:broken_call`, ""},
 	{"{} in halves, then the real ones", fragments("look", `{`, `}`, `{"at"`, `:"A"}`), "", `look{"at":"A"} tool_calls`, "stray_json"},
 	{"{} twice", fragments("look", `{}{}`), "", `look{} tool_calls`, "stray_json"},
 	{"{} and real ones in one fragment", fragments("moor", `{}{"quay":"A"}}`), "", `moor{"quay":"A"} tool_calls`, "stray_json"},
@@ -90,11 +90,11 @@ var mendCases = []struct {
 	{"a closer missing at the token limit", fragments("moor", `{"quay":"A"`), "length", `moor{"quay":"A" length`, ""},
 	{"a closer missing after digits", fragments("moor", `{"nights":1`), "", `moor{"nights":1 error:broken_call`, ""},
 	{"an open string", fragments("moor", `{"quay":"A`), "", `moor{"quay":"A error:broken_call`, ""},
-	{"not JSON", fragments("moor", `{"quay":`, `'A'}`), "", `moor{"quay": error:broken_call`, ""},
+	{"not JSON", fragments("moor", `{"quay":`, `1+1}`), "", `moor{ error:broken_call`, ""},
 	{"aborted inside a call", fragments("moor", `{"quay":"A`), "abort", `moor{"quay":"A error:broken_call`, ""},
 	{"aborted after a call", fragments("ring", `{}`), "abort", `ring{} abort`, ""},
 	{"filtered inside a call", fragments("moor", `{"quay":"A`), "content_filter", `moor{"quay":"A content_filter`, ""},
-	{"too deep", fragments("moor", `{"next":`, strings.Repeat("[", 300)), "", `moor{"next": error:limit`, ""},
+	{"too deep", fragments("moor", `{"next":`, strings.Repeat("[", 300)), "", `moor{ error:limit`, ""},
 
 	{"quoted values at any depth", fragments("moor", `{"quay":"7","nights":"1`, `2","power":"True","crew":"[{\"name\":\"9\",\"age\":\"40\"}]","next":{"draught":" 1.50 "}}`),
 		"", `moor{"quay":"7","nights":12,"power":true,"crew":[{"name":"9","age":40}],"next":{"draught":1.50}} tool_calls`, "typed_values"},
@@ -173,7 +173,7 @@ func TestEndings(t *testing.T) {
 		{"a stop string that is not the client's", `"stop":"FIN"`, []string{open, matched, done}, `moor{"quay":"A"} tool_calls`},
 		{"usage without choices", `"n":1`, []string{text("Hi"), finish("stop"), frame(`"choices":null,"usage":{"completion_tokens":9}`), done}, `"Hi" stop`},
 		{"usage beside an empty choice", `"n":1`, []string{text("Hi"), finish("stop"), frame(`"choices":[{"index":0,"delta":{"content":""}}],"usage":{"completion_tokens":9}`), done}, `"Hi" stop`},
-		{"text after the usage", `"n":1`, []string{finish("stop"), usage(9), text("Hi"), done}, `error:upstream_error`},
+		{"text after the usage", `"n":1`, []string{text("So."), finish("stop"), usage(9), text("Hi"), done}, `"So." error:upstream_error`},
 		{"a finish without a delta", `"n":1`, []string{text("Hi"), choice(`"finish_reason":"stop"`), done}, `"Hi" stop`},
 		{"a frame cut by the end of the body", `"n":1`, []string{text("a <"), `data: {"id":"chat`}, `"a <" error:upstream_cut`},
 		{"a flat error", `"n":1`, []string{text("a <"), `data: {"object":"error","message":"no","code":503}` + "\n\n", done}, `"a <" error:503`},
@@ -186,7 +186,7 @@ func TestEndings(t *testing.T) {
 		{"one of two choices", `"n":2`, []string{text("Hi"), finish("stop")}, `"Hi" error:upstream_cut`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			r := newRig(t, newPlan(t, "PARSER=qwen3"), Chat, request(true, c.members)).stream(append([]string{role}, c.frames...)...)
+			r := newRig(t, newPlan(t, "PARSER=qwen3", "RETRIES=0"), Chat, request(true, c.members)).stream(append([]string{role}, c.frames...)...)
 			expect(t, "turn", r.result(t).String(), c.want)
 		})
 	}
@@ -219,7 +219,7 @@ func TestLimits(t *testing.T) {
 		{"a large event", "MAX_EVENT_BYTES=2KiB", []string{text(long)}, "TOOLMEND_MAX_EVENT_BYTES"},
 		{"a held call", "MAX_CALL_BYTES=2KiB", fragments("moor", `{"nights":"`, long), "TOOLMEND_MAX_CALL_BYTES"},
 		{"text inside a call", "MAX_CALL_BYTES=2KiB", append(fragments("moor", `{`), text(long)), "TOOLMEND_MAX_CALL_BYTES"},
-		{"endless calls", "MODE=reparse", slices.Repeat([]string{text(`<tool_call>{"name":"ring","arguments":{}}</tool_call>`)}, 5000), "more than 4096 calls"},
+		{"endless calls", "MODE=reparse", slices.Repeat([]string{text(`<tool_call>{"name":"ring","arguments":{}}</tool_call><tool_call>{"name":"look","arguments":{}}</tool_call>`)}, 2500), "more than 4096 calls"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := newRig(t, newPlan(t, c.setting, "PARSER=qwen3"), Chat, request(true))

@@ -62,9 +62,9 @@ func healthyStream(random *rand.Rand) (wire string, want turn) {
 }
 
 func TestHealthyStreamsAssembleTheSameAndCountNoRepair(t *testing.T) {
-	plans := []Plan{newPlan(t, "MODE=repair")}
+	plans := []Plan{newPlan(t, "MODE=repair", "RETRIES=0")}
 	for _, family := range parsers.Families() {
-		plans = append(plans, newPlan(t, "MODE=repair", "SERVER=trtllm", "PARSER="+family.ID()))
+		plans = append(plans, newPlan(t, "MODE=repair", "RETRIES=0", "SERVER=trtllm", "PARSER="+family.ID()))
 	}
 	for seed := range uint64(4400) {
 		random := rand.New(rand.NewPCG(seed, 1))

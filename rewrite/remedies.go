@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/toolmend/toolmend/config"
@@ -24,6 +25,12 @@ type attempt struct {
 	streamed bool        // the upstream is asked for a stream
 	muted    mend.Output // what the client has got of an earlier generation, and is not to get again
 	forCalls bool        // it is for the calls that the last generation lost, and fails without any
+
+	resumes         bool // an unstreamed answer too keeps the reasoning and text of earlier generations
+	reasked         bool // it is for a valid turn
+	forced          bool // it must make a call
+	formatted       bool // it is for the answer in the response_format that the last one went without
+	refusedGrammars []servers.Grammar
 }
 
 // A remedy cures one way in which a generation fails, by asking again.
@@ -35,9 +42,10 @@ type remedy struct {
 	lesson  Lesson
 
 	// reason labels the retry, and repair counts it. Sending a refused request again has neither, and is no retry.
-	reason Reason
-	repair mend.Kind
-	next   func(*Session, *attempt) // changes the next attempt
+	reason   Reason
+	repair   mend.Kind
+	budgeted bool                     // the retry is paid from the RetryBudget
+	next     func(*Session, *attempt) // changes the next attempt
 }
 
 // remedies are tried in order.
@@ -60,6 +68,20 @@ var remedies = []*remedy{
 		next: func(s *Session, a *attempt) {
 			a.streamed, a.forCalls, a.muted = true, false, (a.muted|s.sent())&mend.Reasoning
 		},
+	},
+	reask(InvalidCall, mend.InvalidCall, true),
+	reask(BrokenCall, mend.BrokenCall, true),
+	reask(ForcedCall, mend.MissingCall, true),
+	reask(EmptyTurn, mend.EmptyTurn, false),
+	reask(Loop, mend.Loop, false),
+	{
+		suits: (*Session).defersFormat, trigger: failed(FormatWithTools), barred: mend.Calls,
+		reason: FormatWithTools, repair: mend.FormatWithTools,
+		next: func(_ *Session, a *attempt) { a.resumes, a.formatted = true, true },
+	},
+	{ // the last of the refusals, since it takes any
+		suits: func(s *Session) bool { return s.grammar != "" }, trigger: mayRefuseGrammar, barred: mend.Reasoning | mend.Text | mend.Calls,
+		next: func(s *Session, a *attempt) { a.refusedGrammars = append(a.refusedGrammars, s.grammar) },
 	},
 }
 
@@ -95,8 +117,9 @@ func (s *Session) risksMarker() bool {
 	r := s.request
 	json := r.jsonOutput && !r.callable()
 	if s.reparses() {
-		json = r.jsonOutput || r.callable() && r.choice.required
+		json = r.jsonOutput && s.grammar == "" && !s.defersFormat()
 	}
+	json = json || s.grammar == servers.CallSchema
 	return json && s.profile.Has(servers.MarkerBreaksJSON)
 }
 
@@ -110,7 +133,7 @@ func (s *Session) bans() bool {
 func (s *Session) sent() (sent mend.Output) {
 	for _, t := range s.generation.turns {
 		sent |= mend.Begun
-		if t != nil && s.request.stream {
+		if t != nil && (s.request.stream || s.attempt.resumes) {
 			sent |= t.Sent()
 		}
 	}
@@ -119,8 +142,11 @@ func (s *Session) sent() (sent mend.Output) {
 
 // mayUse reports whether a remedy that suits the request would get another generation now.
 func (s *Session) mayUse(r *remedy) bool {
-	repeatable := s.plan.Mode != config.ModeObserve && !s.request.disaggregated
-	return repeatable && s.sent()&r.barred == 0 && (r.reason == "" || s.retries < s.plan.Route.Retries)
+	return s.repeatable() && s.sent()&r.barred == 0 && (r.reason == "" || s.retries < s.plan.Route.Retries)
+}
+
+func (s *Session) repeatable() bool {
+	return s.plan.Mode != config.ModeObserve && !s.request.disaggregated
 }
 
 // NeedsBody reports whether the session may yet ask for the request to be sent again.
@@ -138,19 +164,31 @@ func (s *Session) Lesson() Lesson {
 
 // cure asks for another generation where a remedy allows it, and fails the session elsewhere.
 func (s *Session) cure(dst []byte, f *Failure) []byte {
+	if s.tryRemedy(f) {
+		return dst
+	}
+	return s.Fail(dst, f)
+}
+
+// tryRemedy asks for another generation where a remedy allows it, and reports whether it has.
+func (s *Session) tryRemedy(f *Failure) bool {
 	i := slices.IndexFunc(s.remedies, func(r *remedy) bool { return r.triggeredBy(f) })
 	if i < 0 {
-		return s.Fail(dst, f)
+		return false
 	}
 	s.remedy = s.remedies[i]
-	if s.plan.Mode == config.ModeObserve && s.remedy.reason != "" {
+	if s.plan.Mode == config.ModeObserve && s.remedy.reason != "" && s.plan.Route.Retries > 0 {
 		s.counts.Once(s.remedy.repair)
 	}
 	if !s.mayUse(s.remedy) {
-		return s.Fail(dst, f)
+		return false
+	}
+	if s.remedy.budgeted && !s.plan.Budget.spend() {
+		s.gate.denied = true
+		return false
 	}
 	s.state, s.failure = Again, f
-	return dst
+	return true
 }
 
 // Repeat prepares a session in the state Again for its next generation, under a plan that has taken in its Lesson.
@@ -164,8 +202,13 @@ func (s *Session) Repeat(dst []byte, p Plan) ([]byte, Reason) {
 		s.counts.Once(r.repair)
 		s.retries++
 		s.earlierTokens += s.generation.usage.Completion
+		s.gate.wasted += cmp.Or(s.generation.usage.Completion, s.gate.chunks)
 	}
-	s.writer.Again()
+	if s.attempt.resumes {
+		s.resume()
+	} else {
+		s.writer.Again()
+	}
 	s.state, s.failure, s.remedy, s.generation = Open, nil, nil, generation{}
 	if f := s.adopt(p); f != nil {
 		dst = s.Fail(dst, f)

@@ -25,8 +25,9 @@ type Request struct {
 	choice  toolChoice
 	oneCall bool
 
-	jsonOutput  bool // the answer is constrained to JSON
-	constrained bool // by vLLM's own fields, to JSON or anything else
+	jsonOutput              bool // the answer is constrained to JSON
+	jsonFormat, otherFormat bool // by response_format, to JSON or to something else
+	constrained             bool // by vLLM's own fields, to JSON or anything else
 
 	templateKwargs, reasoningEffort string
 	continues                       bool // the prompt ends inside the last message, not in a generation prompt
@@ -156,7 +157,9 @@ func (r *Request) setOutput(key, value []byte) {
 	switch string(key) {
 	case "response_format":
 		kind := gjson.GetBytes(value, "type").Str
-		r.jsonOutput = r.jsonOutput || kind == "json_schema" || kind == "json_object"
+		r.jsonFormat = kind == "json_schema" || kind == "json_object"
+		r.otherFormat = !r.jsonFormat && kind != "text" && kind != ""
+		r.jsonOutput = r.jsonOutput || r.jsonFormat
 	case "structured_outputs":
 		r.constrained = true
 		r.jsonOutput = r.jsonOutput || gjson.GetBytes(value, "json").Type != gjson.Null || gjson.GetBytes(value, "json_object").Bool()

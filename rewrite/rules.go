@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/internal/servers"
 	"github.com/toolmend/toolmend/rewrite/internal/splice"
 )
@@ -21,6 +22,9 @@ var rules = []func(*Session, *splice.Editor){
 	(*Session).askForStream,
 	(*Session).askForUsage,
 	(*Session).keepMarkers,
+	(*Session).varySeed,
+	(*Session).constrain,
+	(*Session).unwrapSchema,
 	(*Session).bypassParser,
 	(*Session).banMarker,
 }
@@ -44,14 +48,9 @@ func (s *Session) Shape(body []byte) (path string, pieces [][]byte) {
 func (s *Session) healHistory(e *splice.Editor) { e.Inner = append(e.Inner, s.request.healing...) }
 
 func (s *Session) dropRefusedFields(e *splice.Editor) {
-	if s.request.tools != nil && s.limitsCalls() && s.profile.Refuses(servers.ParallelToolCalls) {
+	if s.request.tools != nil && s.profile.Refuses(servers.ParallelToolCalls) {
 		e.Remove(string(servers.ParallelToolCalls))
 	}
-}
-
-// limitsCalls reports whether parallel_tool_calls is toolmend's to enforce.
-func (s *Session) limitsCalls() bool {
-	return s.plan.Mode == config.ModeReparse || s.api != Chat && s.profile.Refuses(servers.ParallelToolCalls)
 }
 
 func (s *Session) askForStream(e *splice.Editor) {
@@ -99,9 +98,7 @@ func (s *Session) bypassParser(e *splice.Editor) {
 	if !s.reparses() || !r.callable() || s.serverForces() {
 		return
 	}
-	if r.choice.required {
-		e.Set("response_format", forcedFormat(s.allowedTools(), r.choice.named, r.oneCall))
-	} else if r.choice.allowed != nil {
+	if r.choice.allowed != nil && !r.choice.required {
 		e.Set("tools", onlyTools(e.Value("tools"), r.choice.allowed)) // no grammar keeps the model from the others
 	}
 	switch {
@@ -114,13 +111,9 @@ func (s *Session) bypassParser(e *splice.Editor) {
 	}
 }
 
-// serverForces reports whether the server enforces the request's tool_choice even in reparse.
+// serverForces reports whether the generation is under the grammar that the server makes of tool_choice, even in reparse.
 func (s *Session) serverForces() bool {
-	c := s.request.choice
-	if c.named {
-		return s.profile.Unparsed.ForcesNamed
-	}
-	return c.required && c.allowed == nil && s.profile.Unparsed.ForcesRequired
+	return s.grammar == servers.ParserGrammar || s.grammar == "" && s.enforcesChoice()
 }
 
 // onlyTools returns the list without the tools that have none of the names.
@@ -167,6 +160,8 @@ func appended(list, element string) string {
 	}
 	return open + element + "]"
 }
+
+func quoted(text string) string { return string(jsonx.AppendString(nil, text)) }
 
 // with returns a small JSON value with raw set at an sjson path. A value that cannot hold it is replaced.
 func with(value []byte, path, raw string) string {

@@ -36,7 +36,7 @@ func TestShaping(t *testing.T) {
 			`{"tool_choice":{"type":"allowed_tools","allowed_tools":{"mode":"auto",` + tools + `}},"tools":[{"function":{"name":"sink"}}, {"function":{"name":"ring"}}]}`,
 			`{"tool_choice":"auto",` + tools + `}`},
 		{"one required call", "MODE=reparse", `{"tool_choice":"required","parallel_tool_calls":false,` + tools + `}`,
-			`{"tool_choice":"auto","parallel_tool_calls":false,` + tools + `,` + format + `"type":"array","minItems":1,"items":{"anyOf":[{` + ring + `}]},"maxItems":1}}}}`},
+			`{"tool_choice":"auto","parallel_tool_calls":false,` + tools + `,` + format + `"type":"array","minItems":1,"maxItems":1,"items":{"anyOf":[{` + ring + `}]}}}}}`},
 
 		{"buffer", "MODE=buffer", `{"stream":true,"stream_options":{},` + tools + `}`, `{"stream":false,` + tools + `}`},
 		{"buffer with the options first, twice", "MODE=buffer", `{"stream_options":{} , "stream_options":{},"stream":true,` + tools + `}`, `{"stream":false,` + tools + `}`},
@@ -44,7 +44,7 @@ func TestShaping(t *testing.T) {
 
 		{"the ban", "SERVER=vllm MARKER_BAN=always", `{"bad_words":["x"],` + jsonMode + `}`, `{"bad_words":["x","<tool_call>"],` + jsonMode + `}`},
 		{"the client's own ban", "SERVER=vllm MARKER_BAN=always", `{"bad_words":["<tool_call>"],` + jsonMode + `}`, ""},
-		{"no ban where the grammar can call", "SERVER=vllm MARKER_BAN=always", `{` + jsonMode + `,` + tools + `}`, ""},
+		{"no ban where the grammar can call", "SERVER=vllm MARKER_BAN=always GRAMMAR=never RETRIES=0", `{` + jsonMode + `,` + tools + `}`, ""},
 		{"no ban on a regex", "SERVER=vllm MARKER_BAN=always", `{"structured_outputs":{"regex":"a"}}`, ""},
 		{"no ban on other servers", "SERVER=sglang MARKER_BAN=always", `{` + jsonMode + `}`, ""},
 
@@ -66,8 +66,8 @@ func TestShaping(t *testing.T) {
 func TestForcedSchemaKeepsItsReferences(t *testing.T) {
 	schema := gjson.Get(newRig(t, newPlan(t, "MODE=reparse", "PARSER=qwen3"), Chat, request(true, `"tool_choice":"required"`)).shaped(), "response_format.json_schema.schema")
 	properties := schema.Get("items.anyOf.0.properties.arguments.properties")
-	expect(t, "references", properties.Get(`[crew.items.$ref,next.$ref]`).Raw, `["#/$defs/tool0/$defs/hand","#/$defs/tool0"]`)
-	expect(t, "their target", schema.Get("$defs.tool0.$defs.hand.properties.age.type").Str, "integer")
+	expect(t, "references", properties.Get(`[crew.items.$ref,next.$ref]`).Raw, `["#/$defs/tool0_0","#/$defs/tool0_1"]`)
+	expect(t, "their target", schema.Get("$defs.tool0_0.properties.age.type").Str, "integer")
 }
 
 func TestForcedAnswers(t *testing.T) {
@@ -78,7 +78,7 @@ func TestForcedAnswers(t *testing.T) {
 		{named, `<tool_call>ring</tool_call>`, `error:forced_call`},
 		{named, `No.`, `"No." error:forced_call`},
 	} {
-		r := newRig(t, newPlan(t, "MODE=reparse", "PARSER=glm47"), Chat, request(true, c.members)).stream(append(append([]string{role}, each(cutEvery(c.raw, 3), text)...), finish("stop"), done)...)
+		r := newRig(t, newPlan(t, "MODE=reparse", "PARSER=glm47", "RETRIES=0"), Chat, request(true, c.members)).stream(append(append([]string{role}, each(cutEvery(c.raw, 3), text)...), finish("stop"), done)...)
 		expect(t, c.raw, r.result(t).String(), c.want)
 	}
 }

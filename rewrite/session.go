@@ -25,6 +25,7 @@ type Plan struct {
 	Server config.Server   // never auto
 	Family *parsers.Family // nil reads no markup
 	Root   string          // the name that gave the family away, if not the request's own
+	Budget *RetryBudget    // the upstream's
 	Ban    bool            // ban the call opener, if the request is of the kind for it
 }
 
@@ -48,13 +49,15 @@ type Session struct {
 	head    *event.Head // nil until the answer begins
 	counts  mend.Counts
 
-	// These three change together, in adopt.
+	// These four change together, in adopt.
 	plan     Plan
 	profile  *servers.Profile
-	remedies []*remedy // those that suit the request
+	grammar  servers.Grammar // see chooseGrammar
+	remedies []*remedy       // those that suit the request
 
 	attempt    attempt
 	generation generation
+	gate       gate
 	state      State
 	failure    *Failure // why the state is Again or Failed
 	remedy     *remedy  // the one that the failure has triggered, if any
@@ -82,6 +85,7 @@ func NewSession(r *Request, body []byte, p Plan) (*Session, []byte, *Failure) {
 	if f != nil {
 		return nil, nil, f
 	}
+	p.Budget.earn()
 	s.attempt.streamed = s.request.stream && (p.Mode != config.ModeBuffer || !s.request.callable())
 	s.counts[mend.BadHistory] = uint16(min(len(s.request.healing), 1<<15))
 	return s, body, nil
@@ -90,9 +94,10 @@ func NewSession(r *Request, body []byte, p Plan) (*Session, []byte, *Failure) {
 // adopt makes p the plan of the next generation, unless it cannot serve the request.
 func (s *Session) adopt(p Plan) *Failure {
 	s.plan, s.profile = p, servers.Of(p.Server)
+	s.grammar = s.chooseGrammar()
 	s.remedies = slices.DeleteFunc(slices.Clone(remedies), func(r *remedy) bool { return !r.suits(s) })
 	r := s.request
-	if p.Mode != config.ModeReparse || !r.callable() {
+	if p.Mode != config.ModeReparse && s.grammar == "" || !r.callable() {
 		return nil
 	}
 	if p.Family == nil && p.Route.Parser != config.ParserNone {
@@ -149,6 +154,8 @@ func (s *Session) scope() parsers.Scope {
 	switch {
 	case !s.request.callable() || s.plan.Family == nil:
 		return parsers.NoCalls
+	case s.grammar == servers.CallSchema:
+		return parsers.ForcedCalls
 	case s.plan.Mode != config.ModeReparse, s.serverForces() && s.profile.AlwaysParses:
 		return parsers.LeakedCalls
 	case s.request.choice.required:
@@ -175,11 +182,12 @@ func (s *Session) turnConfig(streamed bool) mend.Config {
 		WholeAnswer:   !streamed,
 		WholeCalls:    !streamed || !r.stream || p.Route.Arguments == config.ArgumentsWhole,
 		OneCall:       r.oneCall,
-		ParserOff:     scope >= parsers.AllCalls,
+		ParserOff:     scope >= parsers.AllCalls && s.reparses(),
 		LosesLastCall: streamed && s.profile.Has(servers.LosesLastCall),
 		GuardJSON:     s.risksMarker() && !r.continues,
 		Muted:         s.attempt.muted,
 	}
+	s.configureGate(&c)
 	return c
 }
 
@@ -216,9 +224,13 @@ func (s *Session) ID() string {
 }
 
 // Fail ends the session with a failure, unless it has ended. A stream gets the plain text that was held, and then
-// its protocol's error event.
+// its protocol's error event. Where an earlier generation's turn can go out instead, it does, and the session is Done.
 func (s *Session) Fail(dst []byte, f *Failure) []byte {
 	if s.state == Done || s.state == Failed {
+		return dst
+	}
+	dst, replaced := s.fallBack(dst, f)
+	if replaced {
 		return dst
 	}
 	s.state, s.failure = Failed, f
@@ -239,6 +251,9 @@ func (s *Session) Held() int {
 		if t != nil {
 			n += t.Held()
 		}
+	}
+	if kept := s.gate.reserve; kept != nil {
+		n += kept.turn.Held()
 	}
 	return n
 }

@@ -34,8 +34,8 @@ func TestWhenThingsLeave(t *testing.T) {
 		{"entries", nil, []step{
 			{entries(first(0, "a", "moor", "")), ``},
 			{entries(more(0, `{"quay":"Ob`)), `{"tool_calls":[{"index":0,"id":"a","type":"function","function":{"name":"moor","arguments":"{\"quay\":\"Ob"}}]}`},
-			{entries(more(0, `an","nights":"1`)), `{"tool_calls":[{"index":0,"function":{"arguments":"an\",\"nights\":"}}]}`},
-			{entries(more(0, `2"}`)), `{"tool_calls":[{"index":0,"function":{"arguments":"12}"}}]}`},
+			{entries(more(0, `an","nights":"1`)), `{"tool_calls":[{"index":0,"function":{"arguments":"an\""}}]}`},
+			{entries(more(0, `2"}`)), `{"tool_calls":[{"index":0,"function":{"arguments":",\"nights\":12}"}}]}`},
 			{entries(first(1, "b", "look", "{}")), ``},
 			{entries(first(2, "c", "moor", `{"nights":1}`)), `{"tool_calls":[{"index":1,"id":"b","type":"function","function":{"name":"look","arguments":"{}"}}]}` +
 				`{"tool_calls":[{"index":2,"id":"c","type":"function","function":{"name":"moor","arguments":"{\"nights\":1"}}]}`},
@@ -81,7 +81,7 @@ func TestHealthyFramesKeepTheirBytes(t *testing.T) {
 		"CRLF":                        strings.ReplaceAll(role+text("Hi")+finish("stop")+done, "\n", "\r\n"),
 		"reasoning under both names":  role + delta(`"reasoning":"Hm","reasoning_content":"Hm"`) + text("Hi") + finish("stop") + done,
 		"usage in every chunk":        role + frame(`"choices":[{"index":0,"delta":{"content":"Hi"}}],"usage":{"completion_tokens":1}`) + frame(`"choices":[{"index":0,"delta":{},"finish_reason":"stop"}],"usage":{"completion_tokens":2}`) + done,
-		"chunks without choices":      frame(`"choices":[],"filter":1`) + role + frame(`"choices":[],"sglext":{}`) + finish("stop") + done,
+		"chunks without choices":      frame(`"choices":[],"filter":1`) + role + frame(`"choices":[],"sglext":{}`) + text("Hi") + finish("stop") + done,
 		"two choices in every chunk":  frame(`"choices":[{"index":0,"delta":{"role":"assistant"}},{"index":1,"delta":{"role":"assistant","content":"B"}}]`) + finish("stop") + strings.Replace(finish("stop"), `"index":0`, `"index":1`, 1) + done,
 		"logprobs on text that waits": role + choice(`"delta":{"content":"<"},"logprobs":{"content":[1]}`) + choice(`"delta":{"content":"3"},"logprobs":{"content":[2]}`) + finish("stop") + done,
 	} {

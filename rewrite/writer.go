@@ -19,6 +19,8 @@ type writer interface {
 	KeepAlive(dst []byte) []byte
 	// Again says that another generation follows, which goes on from what the client has got.
 	Again()
+	// Resume is Again for a generation that also goes on from what the client is to get at the end.
+	Resume()
 	Held() int
 }
 
@@ -56,6 +58,8 @@ func (t *translated) Done(dst, _ []byte) []byte { return dst }
 func (t *translated) Fail(dst []byte, e *event.Error) []byte {
 	return t.Event(dst, &event.Event{Kind: event.Failure, Error: e})
 }
+
+func (t *translated) Resume() {}
 
 func (t *translated) Again() {
 	if !t.streamed && t.head != nil {

@@ -72,6 +72,9 @@ func (s *Stream) InObject() bool { return s.depth > 0 && s.isObject(s.depth-1) }
 // InKey reports whether the input ends inside a key.
 func (s *Stream) InKey() bool { return s.inKey }
 
+// InString reports whether the input ends inside a key or a string.
+func (s *Stream) InString() bool { return inString <= s.state && s.state <= inUnicode }
+
 func (s *Stream) isObject(level int16) bool { return s.objects[level/64]>>(level%64)&1 == 1 }
 
 // AppendClosers appends the brackets that close every open level.

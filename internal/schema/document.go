@@ -41,6 +41,7 @@ type fragment struct {
 	fractions bool // it allows a number that is not an integer
 	closed    bool // additionalProperties is false
 
+	constants  offset     // of const or enum, or 0
 	all        []offset   // $ref and allOf
 	unions     [][]offset // anyOf and oneOf
 	properties map[string]offset
@@ -138,8 +139,10 @@ func (d *document) readKeyword(f *fragment, keyword string, s *jsonx.Scanner) (i
 	case "nullable":
 		f.nullable = first == 't'
 	case "const":
+		f.constants = at
 		return TypeOf(d.source[at:])
 	case "enum":
+		f.constants = at
 		for range s.Elements() {
 			implied |= TypeOf([]byte{s.Peek()})
 		}

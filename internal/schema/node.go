@@ -61,6 +61,10 @@ type shape struct {
 	hasProperties bool
 	prefixLength  int
 	required      []string
+	requires      map[string]bool // the same
+
+	branches     []*Node // see union.go
+	branchesRead bool
 
 	// The children that have been asked for.
 	properties map[string]*Node
@@ -91,6 +95,9 @@ func (n *Node) HasProperties() bool { return n.read().hasProperties }
 
 // Required lists the members that the object must have, or must have in one of its alternatives.
 func (n *Node) Required() []string { return n.read().required }
+
+// Requires reports whether key is among Required.
+func (n *Node) Requires(key []byte) bool { return n.read().requires[string(key)] }
 
 // Declares reports whether key is among the object's named properties.
 func (n *Node) Declares(key []byte) bool { return n.declared(key) != nil }
@@ -198,6 +205,6 @@ func (n *Node) read() *shape {
 	if !typed || n.doc.spent() {
 		s.types = 0
 	}
-	n.shape = s
+	s.requires, n.shape = required, s
 	return s
 }

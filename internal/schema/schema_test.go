@@ -47,10 +47,13 @@ func TestTypes(t *testing.T) {
 }
 
 func TestFind(t *testing.T) {
-	tools := NewTools(`[{"function":{"name":"get"}},{"function":{"name":"get_2"}},{"type":"custom"},{"function":{"name":"a.b"}}]`)
+	tools := NewTools(`[{"function":{"name":"get"}},{"function":{"name":"get_2"}},{"type":"custom"},{"function":{"name":"a.b"}},
+{"function":{"name":"prune"}},{"function":{"name":"Prune"}}]`)
 	for name, want := range map[string]string{
 		"get": "get", "get_2": "get_2", "get_3": "get", "get\n": "get", "\tget": "get", "get<|channel|>x": "get", "functions.get_2:7": "get_2",
-		"functions_get_2": "get_2", "functions.a.b:0": "a.b", "Get": "", "get2": "", "ge": "", "": "",
+		"functions_get_2": "get_2", "functions.a.b:0": "a.b", "Get": "get", "GET-2": "get_2", "getget": "get", "getjson": "get", "get_json": "",
+		"get</arg_value>": "get", `get" string="true`: "get", "get<arg_key>a</arg_key>": "", "get<|sep|>{}": "",
+		"prune": "prune", "Prune": "Prune", "PRUNE": "", "get2": "", "ge": "", "": "",
 	} {
 		got := ""
 		if tool := tools.Find(name); tool != nil {

@@ -5,6 +5,8 @@
 package schema
 
 import (
+	"bytes"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,13 +18,15 @@ type Tools struct {
 	raw    []byte
 	read   bool
 	tools  []*Tool
-	sorted []*Tool // by name, once one has been looked up
+	folded map[string]*Tool // by fold, once a name has needed that; nil where two tools share one
+	sorted []*Tool          // by name, once one has been looked up
 }
 
 // A Tool is one declared function.
 type Tool struct {
 	Name       string
 	Parameters *Node // nil if it declares none
+	Strict     bool
 }
 
 // NewTools copies the "tools" array of a chat request, which must be valid JSON.
@@ -61,6 +65,8 @@ func (t *Tools) readFunction(s *jsonx.Scanner) {
 		switch {
 		case string(key) == "name":
 			tool.Name = jsonx.Unquote(s.Value())
+		case string(key) == "strict":
+			tool.Strict = s.Peek() == 't'
 		case string(key) == "parameters" && s.Peek() == '{':
 			tool.Parameters = &Node{source: s.Value()}
 		}
@@ -68,6 +74,11 @@ func (t *Tools) readFunction(s *jsonx.Scanner) {
 	if tool.Name != "" {
 		t.tools = append(t.tools, tool)
 	}
+}
+
+// AnyStrict reports whether the request asks for some tool's schema to be enforced.
+func (t *Tools) AnyStrict() bool {
+	return t != nil && bytes.Contains(t.raw, []byte(`"strict"`)) && slices.ContainsFunc(t.All(), func(tool *Tool) bool { return tool.Strict })
 }
 
 // Only returns the tools that have one of the names.
@@ -95,22 +106,64 @@ func (t *Tools) from(name string) *Tool {
 }
 
 // Find returns the tool that a name means, or nil. An undeclared name means a declared one if removing blanks,
-// a "<|…" suffix, a leading "functions." or "functions_" and a trailing ":N" or "_N" gives exactly that name.
-// The debris is removed in that order, and the first declared name on the way wins.
+// markup after it, a leading "functions." or "functions_", a trailing ":N" or "_N" or gpt-oss's "json" gives exactly
+// that name. The debris is removed in that order, and the first declared name on the way wins. Failing that, it
+// means the only tool whose name differs in case and in "-" for "_" alone.
 func (t *Tools) Find(name string) *Tool {
+	if tool := t.from(name); tool == nil && len(t.All()) == 0 || tool != nil && tool.Name == name {
+		return tool
+	}
 	trimmed := strings.TrimSpace(name)
-	head, _, _ := strings.Cut(trimmed, "<|")
-	head = strings.TrimSpace(head)
+	head := trimmed
+	if end := strings.IndexAny(trimmed, `<>"`); end >= 0 && debris.MatchString(trimmed[end:]) {
+		head = strings.TrimSpace(trimmed[:end])
+	}
 	bare, found := strings.CutPrefix(head, "functions.")
 	if !found {
 		bare = strings.TrimPrefix(head, "functions_")
 	}
-	for _, candidate := range [...]string{name, trimmed, head, bare, withoutCounter(head), withoutCounter(bare)} {
+	candidates := [...]string{trimmed, head, bare, withoutCounter(head), withoutCounter(bare), withoutFormat(bare), once(bare)}
+	for _, candidate := range candidates {
 		if tool := t.from(candidate); tool != nil && tool.Name == candidate {
 			return tool
 		}
 	}
+	if t.folded == nil {
+		t.folded = map[string]*Tool{}
+		for _, tool := range t.tools {
+			_, shared := t.folded[fold(tool.Name)]
+			t.folded[fold(tool.Name)] = tool
+			if shared {
+				t.folded[fold(tool.Name)] = nil
+			}
+		}
+	}
+	for _, candidate := range candidates {
+		if tool, known := t.folded[fold(candidate)]; known {
+			return tool
+		}
+	}
 	return nil
+}
+
+// debris matches the markup after a name, unless that has swallowed arguments: the rest of a header after a special
+// token, or else attributes and tags with nothing between them.
+var debris = regexp.MustCompile(`^<\|[^{]*$|^("[^<>{]*)?>?(\s*<[^<>{]*>?)*\s*$`)
+
+func fold(name string) string { return strings.ToLower(strings.ReplaceAll(name, "-", "_")) }
+
+// withoutFormat removes the rest of a Harmony header.
+func withoutFormat(name string) string {
+	stem := strings.TrimSpace(strings.TrimSuffix(name, "json"))
+	return strings.TrimSpace(strings.TrimSuffix(stem, "commentary"))
+}
+
+// once returns the half of a name that is written twice, or else the name.
+func once(name string) string {
+	if half := name[:len(name)/2]; strings.HasSuffix(name, half) && len(name)%2 == 0 {
+		return half
+	}
+	return name
 }
 
 func withoutCounter(name string) string {

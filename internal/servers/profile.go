@@ -27,8 +27,29 @@ type Profile struct {
 	Faults   Fault
 	Buffered []string // the families whose calls it streams wrongly in ways that look healthy
 
+	Forces   Forces    // with its tool parser on
+	Grammars []Grammar // the forms in which it constrains calls, the best first
+
 	Unparsed Unparsed
 }
+
+// Forces are the tool choices that a server makes the model obey.
+type Forces struct {
+	Required, Named bool
+	Allowed         bool // "required" among allowed_tools
+}
+
+// A Grammar is a form in which a server is asked to constrain calls.
+type Grammar string
+
+// The forms.
+const (
+	StructuralTag Grammar = "structural_tag" // the family's own markup, for xgrammar
+	ParserGrammar Grammar = "parser"         // the one that its tool parser makes, by tool_choice
+	CallSchema    Grammar = "schema"         // a JSON schema whose JSON becomes the calls; only for a forced call
+)
+
+var everyGrammar = []Grammar{StructuralTag, ParserGrammar, CallSchema}
 
 // A Field is a part of a chat request that some server refuses.
 type Field string
@@ -49,6 +70,15 @@ const (
 	LosesLastCall Fault = 1 << iota
 	// MarkerBreaksJSON says that a call opener sampled under a JSON grammar fails the request (vllm#61574).
 	MarkerBreaksJSON
+	// ClosesCutCall says that its tool parsers close up a call that was cut, so that it looks whole.
+	ClosesCutCall
+	// FormatBlocksCalls says that a response_format holds from the first token, so that no tool is called (vllm#39929).
+	FormatBlocksCalls
+	// TagCoversReasoning says that a structural tag holds during reasoning too, even with a reasoning parser.
+	TagCoversReasoning
+	// TakesWrapperForSchema says that some release enforces the object "json_schema" and not the schema in it, so
+	// that any JSON passes (TensorRT-LLM#4855). All take {"type":"json","schema":…}.
+	TakesWrapperForSchema
 )
 
 // Unparsed says how a server without a tool parser is made to render the tools and hand over the model's text.
@@ -60,7 +90,7 @@ type Unparsed struct {
 	// in a request with the server's own constraint fields.
 	Choice, ConstrainedChoice string
 
-	ForcesRequired, ForcesNamed bool // it enforces these choices by itself
+	Forces Forces
 }
 
 var bothMarkerSwitches = []string{"skip_special_tokens", "spaces_between_special_tokens"}
@@ -70,7 +100,8 @@ var profiles = []*Profile{
 		Kind: config.ServerTRTLLM, Title: "TensorRT-LLM", Owners: []string{"tensorrt_llm"},
 		ParserFlag: "--tool_parser",
 		Refused:    []Field{ParallelToolCalls, Strict, UnreadKwarg}, // the first before TensorRT-LLM#19459
-		Faults:     LosesLastCall,
+		Faults:     LosesLastCall | FormatBlocksCalls | TagCoversReasoning | TakesWrapperForSchema,
+		Grammars:   []Grammar{StructuralTag, CallSchema},
 		// The second call comes under the first one's index (TensorRT-LLM#21506), or every call comes twice.
 		Buffered: []string{"deepseek_v3", "deepseek_v31", "minimax_m2"},
 		Unparsed: Unparsed{Markers: bothMarkerSwitches},
@@ -80,7 +111,8 @@ var profiles = []*Profile{
 		ParserFlag: "--tool-call-parser",
 		NoParser:   []string{"requires --enable-auto-tool-choice", "requires --tool-call-parser"},
 		CountPath:  "/tokenize", Continues: true,
-		Faults: MarkerBreaksJSON,
+		Faults: MarkerBreaksJSON | ClosesCutCall | FormatBlocksCalls,
+		Forces: Forces{Required: true, Named: true}, Grammars: everyGrammar,
 		// "auto" is refused without a parser, and "none" may keep the tools out of the prompt.
 		Unparsed: Unparsed{Markers: bothMarkerSwitches, Choice: "null", ConstrainedChoice: `"none"`},
 	},
@@ -88,16 +120,23 @@ var profiles = []*Profile{
 		Kind: config.ServerSGLang, Title: "SGLang", Owners: []string{"sglang"},
 		ParserFlag: "--tool-call-parser",
 		CountPath:  "/v1/tokenize", Continues: true,
-		Unparsed: Unparsed{Markers: []string{"skip_special_tokens"}, ToolsKeepMarkers: true, ForcesRequired: true, ForcesNamed: true},
+		Faults: ClosesCutCall | FormatBlocksCalls,
+		Forces: Forces{Required: true, Named: true}, Grammars: everyGrammar,
+		Unparsed: Unparsed{Markers: []string{"skip_special_tokens"}, ToolsKeepMarkers: true, Forces: Forces{Required: true, Named: true}},
 	},
 	{
 		Kind: config.ServerLlamaCpp, Title: "llama.cpp", Owners: []string{"llamacpp"},
 		AlwaysParses: true,
-		Unparsed:     Unparsed{Choice: `"none"`, ForcesRequired: true},
+		Unparsed:     Unparsed{Choice: `"none"`},
+		Faults:       FormatBlocksCalls,
+		Forces:       Forces{Required: true}, Grammars: []Grammar{ParserGrammar, CallSchema},
 	},
 }
 
-var generic = &Profile{Kind: config.ServerGeneric, Title: "another OpenAI-compatible server"}
+var generic = &Profile{
+	Kind: config.ServerGeneric, Title: "another OpenAI-compatible server",
+	Forces: Forces{Required: true, Named: true, Allowed: true}, Grammars: []Grammar{ParserGrammar, CallSchema},
+}
 
 // Of returns the profile of a kind of server. An unknown kind is generic.
 func Of(kind config.Server) *Profile {

@@ -16,6 +16,7 @@ markers:
   end_of_turn: '<｜end▁of▁sentence｜>'
 reasoning: {switch: [thinking, enable_thinking], start: off_by_default, after_tool: never}
 template: {leading_system_only: true}
+grammar: true
 write:
   calls: '<｜tool▁calls▁begin｜>{calls}<｜tool▁calls▁end｜>'
   call: '<｜tool▁call▁begin｜>{name}<｜tool▁sep｜>{arguments}<｜tool▁call▁end｜>'

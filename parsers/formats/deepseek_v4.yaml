@@ -28,6 +28,7 @@ reasoning:
   by_server: {vllm: off_by_default}
   enders: ['<｜DSML｜tool_calls>']
 template: {leading_system_only: true}
+grammar: true
 write:
   calls: "<｜DSML｜tool_calls>\n{calls}\n</｜DSML｜tool_calls>"
   between: "\n"

@@ -29,6 +29,7 @@ reasoning:
   by_model: [glm-5.3: always]
   enders: ['<tool_call>']
 template: {switchless: [glm-5.3]}
+grammar: true
 write:
   call: '<tool_call>{name}{arguments}</tool_call>'
   argument: '<arg_key>{key}</arg_key><arg_value>{value}</arg_value>'

@@ -22,6 +22,7 @@ reasoning:
   by_model: [kimi-k2-instruct: never, kimi-k2-thinking: never, kimi-k2.: on_by_default, kimi-k25: on_by_default]
   enders: ['<|tool_calls_section_begin|>']
 template: {switchless: [instruct, thinking]}
+grammar: true
 write:
   calls: '<|tool_calls_section_begin|>{calls}<|tool_calls_section_end|>'
   call: '<|tool_call_begin|>functions.{name}:{index}<|tool_call_argument_begin|>{arguments}<|tool_call_end|>'

@@ -34,6 +34,7 @@ markers:
     - '<|open|> response <|sep|>'
   end_of_turn: '<|end_of_msg|>'
 reasoning: {switch: [thinking], start: on_by_default}
+grammar: true
 write:
   calls: '<|open|>tools<|sep|>{calls}<|close|>tools<|sep|>'
   call: '<|open|>call tool="{name}" index="{number}"<|sep|>{arguments}<|close|>call<|sep|>'

@@ -18,6 +18,7 @@ markers:
   end_of_turn: '[e~['
 reasoning: {start: always}
 template: {leading_system_only: true}
+grammar: true
 write:
   calls: "<minimax:tool_call>\n{calls}\n</minimax:tool_call>"
   between: "\n"

@@ -20,6 +20,7 @@ markers:
   end_of_turn: '[e~['
 reasoning: {switch: [thinking_mode], enabled: enabled, disabled: disabled, start: off_by_default}
 template: {leading_system_only: true}
+grammar: true
 write:
   calls: "]<]minimax[>[<tool_call>\n{calls}\n]<]minimax[>[</tool_call>"
   between: "\n"

@@ -29,6 +29,7 @@ reasoning:
     - nemotron-3: on_by_default
   enders: ['<tool_call>']
 template: {leading_system_only: true, switchless: [coder]}
+grammar: true
 write:
   calls: "<tool_call>\n{calls}\n</tool_call>"
   between: "\n</tool_call>\n<tool_call>\n"

@@ -22,6 +22,7 @@ type Reporter struct {
 	captures *capture.Store // nil if capture is off
 
 	requests, repairs, retries, failures, reloads *prometheus.CounterVec
+	checked, retryTokens, denied                  *prometheus.CounterVec
 	open, streams                                 *prometheus.GaugeVec
 	hold                                          *prometheus.HistogramVec
 	reloaded                                      prometheus.Gauge
@@ -40,13 +41,16 @@ func New(version string, log *zap.Logger, captures *capture.Store, b *budget.Bud
 	}
 	m := &Reporter{
 		Registry: registry, log: log, captures: captures,
-		requests: counter("toolmend_requests_total", "Requests that have ended, by the class of their status.", "route", "code"),
-		repairs:  counter("toolmend_repairs_total", "Repairs by kind; in observe mode, those that repair would make.", "route", "kind"),
-		retries:  counter("toolmend_retries_total", "Further generations asked for.", "route", "reason"),
-		failures: counter("toolmend_failures_total", "Requests that ended in an error, also inside a stream.", "route", "reason"),
-		reloads:  counter("toolmend_config_reloads_total", "Changes of the settings file.", "result"),
-		open:     gauge("toolmend_open_requests", "Requests under way.", "route"),
-		streams:  gauge("toolmend_open_streams", "Event streams under way.", "route"),
+		requests:    counter("toolmend_requests_total", "Requests that have ended, by the class of their status.", "route", "code"),
+		repairs:     counter("toolmend_repairs_total", "Repairs by kind; in observe mode, those that repair would make.", "route", "kind"),
+		retries:     counter("toolmend_retries_total", "Further generations asked for.", "route", "reason"),
+		checked:     counter("toolmend_checked_calls_total", "Tool calls of all generations, by what checking them against their schemas found.", "route", "result"),
+		retryTokens: counter("toolmend_retry_tokens_total", "Output tokens of the generations that were given up; their chunks where the upstream gave no usage.", "route"),
+		denied:      counter("toolmend_retries_denied_total", "Requests that were not asked again because the upstream's retry budget was used up.", "route"),
+		failures:    counter("toolmend_failures_total", "Requests that ended in an error, also inside a stream.", "route", "reason"),
+		reloads:     counter("toolmend_config_reloads_total", "Changes of the settings file.", "result"),
+		open:        gauge("toolmend_open_requests", "Requests under way.", "route"),
+		streams:     gauge("toolmend_open_streams", "Event streams under way.", "route"),
 		hold: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "toolmend_hold_duration_seconds",
 			Help:    "For each stream, the longest time in which the upstream had sent bytes and the client had got none.",
@@ -83,12 +87,13 @@ func (m *Reporter) Reloaded(err error) {
 type Route struct {
 	Open, Streams prometheus.Gauge // the exchange raises them, and Report lowers them
 
-	reporter          *Reporter
-	name              string
-	requests          [5]prometheus.Counter
-	repairs           map[string]prometheus.Counter
-	retries, failures map[rewrite.Reason]prometheus.Counter
-	hold              prometheus.Observer
+	reporter            *Reporter
+	name                string
+	requests            [5]prometheus.Counter
+	retryTokens, denied prometheus.Counter
+	repairs, checked    map[string]prometheus.Counter
+	retries, failures   map[rewrite.Reason]prometheus.Counter
+	hold                prometheus.Observer
 }
 
 // Route registers the series of a route.
@@ -97,6 +102,10 @@ func (m *Reporter) Route(name string) *Route {
 		reporter: m, name: name,
 		repairs: map[string]prometheus.Counter{}, retries: map[rewrite.Reason]prometheus.Counter{}, failures: map[rewrite.Reason]prometheus.Counter{},
 		Open: m.open.WithLabelValues(name), Streams: m.streams.WithLabelValues(name), hold: m.hold.WithLabelValues(name),
+	}
+	r.retryTokens, r.denied, r.checked = m.retryTokens.WithLabelValues(name), m.denied.WithLabelValues(name), map[string]prometheus.Counter{}
+	for _, result := range rewrite.CheckResults() {
+		r.checked[result] = m.checked.WithLabelValues(name, result)
 	}
 	for i := range r.requests {
 		r.requests[i] = m.requests.WithLabelValues(name, strconv.Itoa(i+1)+"xx")
@@ -131,6 +140,13 @@ func (r *Route) count(o *Outcome) {
 	}
 	for kind, n := range o.Repairs {
 		r.repairs[kind].Add(float64(n))
+	}
+	for _, result := range o.Checks {
+		r.checked[result].Inc()
+	}
+	r.retryTokens.Add(float64(o.RetryTokens))
+	if o.RetryDenied {
+		r.denied.Inc()
 	}
 	for _, reason := range o.Retries {
 		r.retries[reason].Inc()

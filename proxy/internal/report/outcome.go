@@ -15,6 +15,7 @@ import (
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/capture"
+	"github.com/toolmend/toolmend/internal/schema"
 	"github.com/toolmend/toolmend/parsers"
 	"github.com/toolmend/toolmend/rewrite"
 )
@@ -28,11 +29,14 @@ type Outcome struct {
 	Status      int
 	Streamed    bool // the client got an event stream
 
-	Plan       *rewrite.Plan    // of the last attempt, or nil if the answer was not read
-	Retries    []rewrite.Reason // of the attempts that count as retries
-	ResponseID string
-	Repairs    map[string]int
-	Routine    bool // the repairs are no more than the mode makes for every call
+	Plan        *rewrite.Plan    // of the last attempt, or nil if the answer was not read
+	Retries     []rewrite.Reason // of the attempts that count as retries
+	RetryTokens int              // the output of the generations that they gave up
+	RetryDenied bool             // by the upstream's budget
+	Checks      []string         // the result for each call of each generation
+	ResponseID  string
+	Repairs     map[string]int
+	Routine     bool // the repairs are no more than the mode makes for every call
 	// Hold is the longest time in which the upstream had sent bytes and the client had got none, for a stream
 	// that toolmend wrote.
 	Hold *time.Duration
@@ -84,6 +88,8 @@ func (o *Outcome) verdict() (string, zapcore.Level) {
 		return "request retried", zap.InfoLevel
 	case o.WouldFail != nil:
 		return "request would fail", zap.InfoLevel
+	case o.invalid() && o.Plan.Mode != config.ModeObserve:
+		return "invalid call passed on", zap.InfoLevel
 	case len(o.Repairs) == 0:
 		return "", zap.DebugLevel
 	case o.Plan.Mode == config.ModeObserve:
@@ -108,13 +114,35 @@ func (o *Outcome) appendFields(fields []zap.Field) []zap.Field {
 			zap.String("server", string(p.Server)), zap.String("family", FamilyID(p.Family)), zap.Dict("repairs", repairs...))
 	}
 	if len(o.Retries) > 0 {
-		fields = append(fields, zap.Any("retries", o.Retries))
+		fields = append(fields, zap.Any("retries", o.Retries), zap.Int("retry_tokens", o.RetryTokens))
+	}
+	if o.RetryDenied {
+		fields = append(fields, zap.Bool("retry_denied", true))
+	}
+	if len(o.Checks) > 0 {
+		fields = append(fields, zap.Dict("calls", o.callFields()...))
 	}
 	if f := cmp.Or(o.Failure, o.WouldFail); f != nil {
 		fields = append(fields, zap.String("reason", string(f.Reason)), zap.String("detail", f.Detail), zap.NamedError("cause", o.Cause))
 	}
 	if o.Stack != nil {
 		fields = append(fields, zap.ByteString("stack", o.Stack))
+	}
+	return fields
+}
+
+// invalid reports whether a call was read and found wrong.
+func (o *Outcome) invalid() bool {
+	return slices.Contains(o.Checks, string(schema.Mismatch)) || slices.Contains(o.Checks, string(schema.UnknownTool))
+}
+
+func (o *Outcome) callFields() (fields []zap.Field) {
+	calls := map[string]int{}
+	for _, result := range o.Checks {
+		calls[result]++
+	}
+	for _, result := range slices.Sorted(maps.Keys(calls)) {
+		fields = append(fields, zap.Int(result, calls[result]))
 	}
 	return fields
 }

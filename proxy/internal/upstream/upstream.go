@@ -16,6 +16,7 @@ import (
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/parsers"
 	"github.com/toolmend/toolmend/proxy/internal/http1"
+	"github.com/toolmend/toolmend/rewrite"
 )
 
 // An Upstream is safe for concurrent use.
@@ -23,6 +24,7 @@ type Upstream struct {
 	Catalog atomic.Pointer[parsers.Catalog] // the families that a model's name can give away
 
 	Address config.Upstream
+	Retries rewrite.RetryBudget
 	log     *zap.Logger
 	// pool lends connections. Its Do hides the connection, which then cannot be cancelled or checked,
 	// so only Ask uses that.

@@ -166,6 +166,9 @@ func (m *message) equals(c *Choice) bool {
 // Again forgets a generation that is given up.
 func (w *BodyWriter) Again() { *w = BodyWriter{Field: w.Field, head: w.head} }
 
+// Resume keeps what it has collected, to which another generation adds.
+func (w *BodyWriter) Resume() { w.whole = nil }
+
 // Pass drops an event that is no chunk.
 func (w *BodyWriter) Pass(dst, _ []byte) []byte { return dst }
 

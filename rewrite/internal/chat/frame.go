@@ -59,6 +59,7 @@ type Entry struct {
 	Index                int // -1 if absent
 	ID, Name             []byte
 	HasType              bool
+	Custom               bool   // it has "custom" in place of "function", and "input" for its arguments
 	Arguments            []byte // any JSON value, or nil
 	Extra, FunctionExtra []event.Member
 }
@@ -270,9 +271,11 @@ func (r *Reader) scanEntry(s *jsonx.Scanner, c *Choice, position int) {
 		case "id":
 			e.ID = identity(s.Value())
 		case "type":
-			e.HasType = string(s.Value()) == `"function"`
-		case "custom": // a call that is not a function's
-			r.foreign = r.foreign || s.Peek() == '{'
+			kind := s.Value()
+			e.HasType = string(kind) == `"function"` || string(kind) == `"custom"`
+		case "custom":
+			e.Custom = s.Peek() == '{'
+			e.scanFunction(s)
 		case "function":
 			e.scanFunction(s)
 		default:
@@ -286,10 +289,10 @@ func (r *Reader) scanEntry(s *jsonx.Scanner, c *Choice, position int) {
 
 func (e *Entry) scanFunction(s *jsonx.Scanner) {
 	for key := range s.Members() {
-		switch value := s.Value(); string(key) {
-		case "name":
+		switch value := s.Value(); {
+		case string(key) == "name":
 			e.Name = identity(value)
-		case "arguments":
+		case string(key) == "arguments", e.Custom && string(key) == "input":
 			if !jsonx.IsNull(value) {
 				e.Arguments = value
 			}

@@ -285,13 +285,19 @@ func (w *StreamWriter) chunk(dst []byte, l *lane, kind event.Kind, data []byte) 
 
 // appendCall writes the members of a tool entry, each with a comma before it.
 func appendCall(dst []byte, call *event.Call, first bool, arguments []byte) []byte {
+	kind, key := `"function"`, `"arguments":`
+	if call.Custom {
+		kind, key = `"custom"`, `"input":`
+	}
 	if first {
 		dst = jsonx.AppendString(append(dst, `,"id":`...), call.ID)
-		dst = jsonx.AppendString(append(dst, `,"type":"function","function":{"name":`...), call.Name)
-		dst = append(dst, `,"arguments":`...)
-	} else {
-		dst = append(dst, `,"function":{"arguments":`...)
+		dst = append(append(dst, `,"type":`...), kind...)
 	}
+	dst = append(append(append(dst, ','), kind...), ":{"...)
+	if first {
+		dst = append(jsonx.AppendString(append(dst, `"name":`...), call.Name), ',')
+	}
+	dst = append(dst, key...)
 	dst = append(takeMembers(jsonx.AppendString(dst, arguments), &call.FunctionExtra), '}')
 	return takeMembers(dst, &call.Extra)
 }
@@ -313,6 +319,9 @@ func (w *StreamWriter) Again() {
 		*l = lane{index: l.index, hasRole: l.hasRole}
 	}
 }
+
+// Resume is Again.
+func (w *StreamWriter) Resume() { w.Again() }
 
 // Pass writes an event that is no chunk.
 func (w *StreamWriter) Pass(dst, raw []byte) []byte { return append(dst, raw...) }

@@ -45,6 +45,8 @@ type Call struct {
 	Index int // counts the choice's calls from 0
 	ID    string
 	Name  string
+	// Custom says that the call is a custom tool's, whose Arguments are free text and may be empty. Only chat has those.
+	Custom bool
 
 	// Extra and FunctionExtra are unknown members of the server's entries and of their "function" objects.
 	// The encoder that writes them empties them.

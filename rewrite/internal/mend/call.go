@@ -16,27 +16,30 @@ type call struct {
 	tool       *schema.Tool
 	args       arguments
 	server     *parsed // nil for a call read from text
+	custom     *custom // nil for a function's call
 
-	started bool // its first entry has gone out
-	closed  bool // args has the whole object
-	cut     bool // it stays unfinished
-	dropped bool // it is not to go out
+	started  bool // its first entry has gone out
+	closed   bool // args has the whole object
+	cut      bool // it stays unfinished
+	dropped  bool // it is not to go out
+	followed bool // text has come after it
 
 	// A server may both parse a call and leave its markup in the text. The two are twins, and only one goes out.
-	written []byte // the arguments of a call that leaked, as they were read
-	paired  bool
+	paired bool
 }
 
 // parsed is what only a server-parsed call has.
 type parsed struct {
 	fragments
-	index   int    // the server's, or -1
-	id      string // the server's first
-	name    string // as the server's pieces join
-	named   bool   // the name is final
-	renamed bool   // the name came again after the arguments had closed
-	waiting []byte // arguments that came before the name
+	index   int      // the server's, or -1
+	id      string   // the server's first
+	name    string   // as the server's pieces join
+	named   bool     // the name is final
+	renamed bool     // the name came again after the arguments had closed
+	waiting []byte   // arguments that came before the name
+	joined  []string // the names of the calls that the server has fused with this one
 	wire    jsonx.Decoder
+	blanks  blanks
 
 	unwrapping bool // the arguments are a string that holds the object
 	inner      jsonx.Decoder
@@ -52,13 +55,24 @@ func (c *call) resolve(name string, tools *schema.Tools) {
 	if c.tool.Name != name {
 		c.tally.note(PollutedName)
 	}
-	c.Name, c.args.root = c.tool.Name, c.tool.Parameters
+	c.Name, c.args.tool, c.args.root = c.tool.Name, c.tool, c.tool.Parameters
 }
 
 // name makes a server-parsed call's name final, and lets the arguments that waited for it pass.
-func (c *call) name(tools *schema.Tools) {
+func (t *Turn) name(c *call) {
 	p := c.server
-	c.resolve(p.name, tools)
+	c.resolve(p.name, t.Tools)
+	if c.tool == nil {
+		if names := splitName(p.name, t.Tools); names != nil {
+			c.tally.note(PollutedName)
+			c.resolve(names[0], t.Tools)
+			p.joined = names[1:]
+		}
+	}
+	if t.markup == nil && t.Family != nil {
+		t.markup = newMarkup(t.Family, t.Tools)
+	}
+	c.args.markup = t.markup
 	if c.tool == nil && bytes.ContainsAny([]byte(p.name), "<{\n") {
 		c.args.err = fmt.Errorf("%w: its name is markup", ErrBrokenCall)
 	}
@@ -101,20 +115,29 @@ func (c *call) write(text []byte) {
 			return
 		}
 		if text[0] != '{' && c.args.err == nil {
-			c.args.err = fmt.Errorf("%w: its arguments are not one JSON object", ErrBrokenCall)
+			c.args.err = errNoObject
 		}
 	}
 	c.args.write(text)
 	if c.args.json.Done() {
-		c.args.out = bytes.TrimRight(c.args.out, " \t\r\n")
+		c.args.text = bytes.TrimRight(c.args.text, " \t\r\n")
+		c.args.sure = len(c.args.text)
 	}
+}
+
+// sure is how much of the arguments may go out before the call is known to be complete: never the closing brace.
+func (c *call) sure() int {
+	if c.args.json.Done() {
+		return len(c.args.text) - 1
+	}
+	return c.args.sure
 }
 
 // unfinished reports whether the call's arguments have not closed so far.
 func (c *call) unfinished() bool { return !c.closed && (c.server == nil || !c.server.json.Done()) }
 
 // speaks reports whether the call has arguments other than a {} that may be a placeholder.
-func (c *call) speaks() bool { return c.started || len(c.args.out) > 0 }
+func (c *call) speaks() bool { return c.started || len(c.args.text) > 0 }
 
 func (c *call) takesArguments() bool { return c.tool != nil && c.tool.Parameters.HasProperties() }
 
@@ -131,22 +154,11 @@ func (c *call) mayBeTwin(earlier *call) bool {
 	return (c.server == nil) != (earlier.server == nil) && c.Name == earlier.Name && !earlier.paired
 }
 
-// mended returns all of a closed call's arguments, if they were kept.
-func (c *call) mended() []byte {
-	a := arguments{root: c.args.root, tally: &c.tally}
-	a.write(c.written)
-	if c.server != nil {
-		a.write(c.server.text)
-	}
-	return a.out
-}
-
 // size is what counts toward the limit of a call, and held all that it keeps in memory.
 func (c *call) size() (size, held int) {
-	size = c.args.held()
-	held = len(c.written)
+	size = len(c.args.text) - c.args.taken
 	if p := c.server; p != nil {
-		held += p.held() + len(p.waiting) + len(p.name)
+		held = p.held() + len(p.waiting) + len(p.name)
 	}
-	return max(size, held), size + held
+	return max(size, held), len(c.args.text) + held
 }

@@ -21,6 +21,9 @@ func (t *Turn) entries(entries []chat.Entry) {
 	var previous *call
 	for i := 0; i < len(entries) && t.err == nil; i++ {
 		e := &entries[i]
+		if t.customEntry(e) {
+			continue
+		}
 		c := t.owner(e)
 		if c == nil {
 			continue
@@ -151,11 +154,24 @@ func (t *Turn) entry(c *call, e *chat.Entry) {
 	if len(fragment) > 0 && c != t.calls[len(t.calls)-1] {
 		c.tally.note(InterleavedCalls)
 	}
+	for more := true; more; more = len(fragment) > 0 && t.err == nil {
+		n, endless := p.blanks.read(fragment)
+		t.addFragment(c, fragment[:n])
+		if endless && t.EndsLoops && !p.json.InString() {
+			t.fail(ErrLoop)
+		}
+		fragment = fragment[n:]
+	}
+}
+
+// addFragment gives a call the next piece of its arguments.
+func (t *Turn) addFragment(c *call, fragment []byte) {
+	p := c.server
 	switch {
 	case !p.named:
 		p.waiting = jsonx.TrimLeft(append(p.waiting, fragment...))
 		if len(p.waiting) > 0 && p.name != "" && (t.Tools.Find(p.name) != nil || !t.Tools.HasPrefix(p.name)) {
-			c.name(t.Tools)
+			t.name(c)
 		}
 	case len(fragment) > 0:
 		p.add(fragment)
@@ -193,22 +209,4 @@ func keepUnknown(kept, members []event.Member) []event.Member {
 		}
 	}
 	return kept
-}
-
-// splitSurplus makes a call of other arguments that followed a closed call's under the same name, with nothing
-// else to tell the two apart.
-func (t *Turn) splitSurplus(c *call) {
-	for t.err == nil && c.server.renamed && c.server.json.Done() {
-		p := c.server
-		surplus := p.surplus()
-		if _, grown := cutJSONPrefix(surplus, append(bytes.Clone(p.body()), ',')); len(surplus) == 0 || surplus[0] != '{' || grown {
-			return
-		}
-		p.after = nil
-		c = t.newServerCall(p.index)
-		c.tally.note(MissingFields)
-		c.server.name, c.server.waiting, c.server.renamed = p.name, surplus, true
-		c.name(t.Tools)
-		c.pass()
-	}
 }

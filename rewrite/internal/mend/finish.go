@@ -1,6 +1,7 @@
 package mend
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -12,7 +13,6 @@ import (
 
 // An Ending is what the answer as a whole says about how its turns ended.
 type Ending struct {
-	Usage        event.Usage
 	AtLimit      bool     // the usage shows the token limit
 	MayBeAtLimit bool     // the usage is that of several choices, and one of them may have reached the limit
 	StopStrings  []string // the client's
@@ -44,38 +44,78 @@ func isStop(reason string) bool {
 	return reason == "" || reason == event.Stop || reason == event.ToolCalls
 }
 
-// End flushes the turn and returns its last events, of which the last is Finish. With an error they are only the
-// text that was held, and the calls that are still held do not go out.
+// End flushes the turn and returns the events that gives. Calls that are held stay so until Finish. After an error
+// they never go out.
 func (t *Turn) End(e Ending) ([]event.Event, error) {
 	t.out.reset()
 	if !slices.Contains(e.StopStrings, t.stopString) {
 		t.stopString = ""
 	}
-	e.AtLimit = e.AtLimit || e.MayBeAtLimit && slices.ContainsFunc(t.calls, (*call).unfinished)
+	t.atLimit = e.AtLimit || e.MayBeAtLimit && slices.ContainsFunc(t.calls, (*call).unfinished)
 	stop := parsers.Cut
-	if isStop(t.finish) && !e.AtLimit && t.stopString == "" {
+	if isStop(t.finish) && !t.atLimit && t.stopString == "" {
 		stop = parsers.Normal
 	}
-	t.endText(stop)
-	for i := 0; i < len(t.calls) && t.err == nil; i++ {
-		if c := t.calls[i]; c.server != nil {
-			t.endServerCall(c, stop)
-		}
+	if !errors.Is(t.err, ErrLoop) {
+		t.endText(stop)
+		t.endCalls(stop)
+		t.checkEnding(stop)
+		t.advance()
 	}
-	t.checkEnding(stop, e.AtLimit)
-	t.advance()
+	if errors.Is(t.err, ErrLoop) {
+		t.err, t.flaw, t.finish = nil, ErrLoop, event.Length
+		if t.open() != nil {
+			t.out.add(event.Event{Kind: event.CallCut})
+			t.out.takeFrom(&t.late)
+		}
+		return t.out.events, nil
+	}
 	if t.err != nil {
 		return t.flushText(), t.err
 	}
 	t.countText()
-	t.out.add(event.Event{Kind: event.Finish, End: &event.End{Reason: t.reason(e.AtLimit), StopString: t.stopString, Usage: e.Usage}})
+	t.findFlaw(stop)
 	return t.out.events, nil
+}
+
+// Finish returns the last events of a turn that has ended well: the calls that were held, and Finish.
+func (t *Turn) Finish(usage event.Usage) []event.Event {
+	t.out.reset()
+	t.release()
+	t.out.add(event.Event{Kind: event.Finish, End: &event.End{Reason: t.reason(), StopString: t.stopString, Usage: usage}})
+	return t.out.events
+}
+
+func (t *Turn) endCalls(stop parsers.Stop) {
+	for i := 0; i < len(t.calls) && t.err == nil; i++ {
+		if c := t.calls[i]; c.server != nil {
+			t.endServerCall(c, stop)
+		} else if c.custom != nil {
+			c.closed, c.cut = stop == parsers.Normal, stop == parsers.Cut
+		}
+	}
+	if n := len(t.calls); n > t.next && stop == parsers.Cut && t.mayBeClosedUp(t.calls[n-1]) {
+		t.calls[n-1].closed, t.calls[n-1].cut = false, true
+	}
+	t.ended = true
+}
+
+// findFlaw looks at the turn as a whole. One that was cut has none, since the next would be cut too.
+func (t *Turn) findFlaw(stop parsers.Stop) {
+	switch uncalled := t.sent == 0 && !t.Opaque; {
+	case stop == parsers.Cut:
+		t.flaw = nil
+	case uncalled && t.Required:
+		t.flaw = ErrNotForced
+	case uncalled && !t.answered:
+		t.flaw = ErrEmptyTurn
+	}
 }
 
 // Abort returns the plain text that the turn holds when the answer fails.
 func (t *Turn) Abort() []event.Event {
 	t.out.reset()
-	t.fail(ErrBrokenCall) // no call goes out from here on
+	t.fail(ErrInterrupted) // no call goes out from here on
 	t.endText(parsers.Cut)
 	return t.flushText()
 }
@@ -92,10 +132,17 @@ func (t *Turn) flushText() []event.Event {
 func (t *Turn) endServerCall(c *call, stop parsers.Stop) {
 	p := c.server
 	if !p.named {
-		c.name(t.Tools)
+		t.name(c)
+	}
+	if err := c.args.err; errors.Is(err, errInvalid) || errors.Is(err, errNoObject) || err == nil && p.invalid && !c.closed {
+		t.reread(c)
 	}
 	t.splitSurplus(c)
-	if p.json.Done() && p.surplus() != nil && !c.dropped {
+	if slices.ContainsFunc(p.joined, func(name string) bool { return name != c.Name }) && stop == parsers.Normal {
+		t.fail(fmt.Errorf("%w: it has the names of several tools, and not their arguments", ErrBrokenCall))
+		return
+	}
+	if p.json.Done() && p.surplus() != nil && !c.dropped && !t.sayAfter(c) {
 		if stop == parsers.Cut && !c.closed {
 			c.cut = true
 		} else {
@@ -143,14 +190,14 @@ func (t *Turn) mayBeEmpty(c *call) bool {
 }
 
 // checkEnding fails a turn whose end would otherwise pass for a good one.
-func (t *Turn) checkEnding(stop parsers.Stop, atLimit bool) {
+func (t *Turn) checkEnding(stop parsers.Stop) {
 	cutCall := slices.ContainsFunc(t.calls, func(c *call) bool { return c.cut && !c.dropped })
 	uncalled := stop == parsers.Normal && (len(t.calls) == 0 || t.Scope == parsers.NoCalls)
 	switch {
-	case cutCall && isStop(t.finish) && !atLimit:
-		t.fail(fmt.Errorf("%w: a stop string of the request ended it", ErrBrokenCall))
+	case cutCall && isStop(t.finish) && !t.atLimit:
+		t.fail(fmt.Errorf("%w by a stop string of the request", ErrInterrupted))
 	case cutCall && !isStop(t.finish) && t.finish != event.Length && t.finish != "content_filter":
-		t.fail(fmt.Errorf("%w: the upstream ended it with the reason %.32q", ErrBrokenCall, t.finish))
+		t.fail(fmt.Errorf("%w by the upstream, with the reason %.32q", ErrInterrupted, t.finish))
 	case uncalled && t.Scope == parsers.ForcedCalls:
 		t.fail(ErrNotForced)
 	case uncalled && t.GuardJSON && t.answerCut():
@@ -164,12 +211,12 @@ func (t *Turn) answerCut() bool {
 	return !a.invalid && a.json.Accept([]byte(" ")) && !a.json.Done()
 }
 
-func (t *Turn) reason(atLimit bool) string {
+func (t *Turn) reason() string {
 	reason := event.Stop
 	switch {
 	case !isStop(t.finish):
 		return t.finish
-	case atLimit:
+	case t.atLimit:
 		t.Counts.Once(LengthHidden)
 		return event.Length
 	case t.sent > 0, t.Opaque && t.finish == event.ToolCalls:

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
-	"slices"
 
 	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/internal/schema"
@@ -153,12 +152,14 @@ func (f *fragments) unfinished() bool {
 	if f.emptyObject() || f.tool == nil {
 		return f.emptyObject()
 	}
-	missing := slices.Clone(f.tool.Parameters.Required())
+	present := map[string]bool{}
 	s := jsonx.Scan(f.text)
 	for key := range s.Members() {
-		missing = slices.DeleteFunc(missing, func(name string) bool { return name == string(key) })
+		if f.tool.Parameters.Requires(key) {
+			present[string(key)] = true
+		}
 	}
-	return len(missing) > 0 && s.Err() == nil
+	return len(present) < len(f.tool.Parameters.Required()) && s.Err() == nil
 }
 
 // reopen goes on with an object that closed early, if what follows is more of it, or a longer copy.

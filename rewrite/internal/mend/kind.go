@@ -31,7 +31,20 @@ const (
 	MissingBrace
 	BadEscape
 	TypedValues
+	AlmostJSON
+	FusedCalls
+	WrappedArguments
+	NullForOptional
+	ValueShape
+	MarkupInArguments
 	LostArguments
+
+	InvalidCall
+	BrokenCall
+	MissingCall
+	EmptyTurn
+	Loop
+	FormatWithTools
 
 	StopWithCalls
 	FinishWithoutCalls
@@ -72,6 +85,18 @@ var kindNames = [Kinds]string{
 	MissingBrace:       "missing_brace",
 	BadEscape:          "bad_escape",
 	TypedValues:        "typed_values",
+	AlmostJSON:         "almost_json",
+	FusedCalls:         "fused_calls",
+	WrappedArguments:   "wrapped_arguments",
+	NullForOptional:    "null_for_optional",
+	ValueShape:         "value_shape",
+	MarkupInArguments:  "markup_in_arguments",
+	InvalidCall:        "invalid_call",
+	BrokenCall:         "broken_call",
+	MissingCall:        "missing_call",
+	EmptyTurn:          "empty_turn",
+	Loop:               "loop",
+	FormatWithTools:    "format_with_tools",
 	LostArguments:      "lost_arguments",
 	StopWithCalls:      "stop_with_calls",
 	FinishWithoutCalls: "finish_without_calls",
@@ -95,12 +120,24 @@ func (c *Counts) Once(k Kind) { c[k] = max(c[k], 1) }
 // A tally counts each kind once for one call.
 type tally struct {
 	counts *Counts
-	seen   uint64
+	seen   [Kinds]bool
 }
 
 func (t *tally) note(k Kind) {
-	if t.seen&(1<<k) == 0 {
-		t.seen |= 1 << k
+	if !t.seen[k] {
+		t.seen[k] = true
 		t.counts[k]++
+	}
+}
+
+// newTrial returns a tally that counts nowhere.
+func newTrial() *tally { return &tally{counts: new(Counts)} }
+
+// add notes the kinds of a repair that was made on trial.
+func (t *tally) add(trial *tally) {
+	for k, seen := range trial.seen {
+		if seen {
+			t.note(Kind(k))
+		}
 	}
 }

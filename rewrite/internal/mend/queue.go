@@ -29,10 +29,14 @@ func (q *queue) addData(kind event.Kind, data []byte) {
 	q.add(event.Event{Kind: kind, Data: q.data[start:]})
 }
 
-// takeFrom moves over the events of a queue that has only text.
+// takeFrom moves over the events of another queue.
 func (q *queue) takeFrom(other *queue) {
 	for _, e := range other.events {
-		q.addData(e.Kind, e.Data)
+		if e.Data == nil && e.Kind != event.Arguments {
+			q.add(e)
+		} else {
+			q.addData(e.Kind, e.Data)
+		}
 	}
 	other.reset()
 }

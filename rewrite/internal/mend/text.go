@@ -45,7 +45,7 @@ func (t *Turn) parse(thought, text []byte) {
 	t.flow.contentIn += len(text)
 	if t.parser != nil {
 		t.parsed(t.parser.FeedReasoning(thought))
-		t.parsed(t.parser.Feed(text))
+		t.parseContent(text)
 		return
 	}
 	if len(thought) > 0 {
@@ -53,6 +53,18 @@ func (t *Turn) parse(thought, text []byte) {
 	}
 	if len(text) > 0 {
 		(*sink)(t).Text(text)
+	}
+}
+
+// parseContent feeds the parser, unless a call goes on with blanks alone.
+func (t *Turn) parseContent(text []byte) {
+	for len(text) > 0 {
+		n, endless := t.blanks.read(text)
+		t.parsed(t.parser.Feed(text[:n]))
+		if endless && t.EndsLoops && t.reading != nil && !t.reading.args.json.InString() {
+			t.fail(ErrLoop)
+		}
+		text = text[n:]
 	}
 }
 
@@ -99,8 +111,13 @@ func (s *sink) Text(text []byte) {
 		s.answer.invalid = !s.answer.json.Accept(text)
 	}
 	s.flow.contentOut += len(text)
+	words := len(jsonx.TrimLeft(text)) > 0
+	s.answered = s.answered || words
+	if words && len(s.calls) > 0 {
+		s.calls[len(s.calls)-1].followed = true
+	}
 	if s.Muted&Text == 0 {
-		if len(jsonx.TrimLeft(text)) > 0 {
+		if words {
 			s.given |= Text
 		}
 		(*Turn)(s).say(event.Text, text)
@@ -109,6 +126,9 @@ func (s *sink) Text(text []byte) {
 
 // say sends text, after the open call if there is one.
 func (t *Turn) say(kind event.Kind, text []byte) {
+	if errors.Is(t.err, ErrLoop) {
+		return
+	}
 	if t.open() == nil {
 		t.out.addData(kind, text)
 		return
@@ -136,11 +156,8 @@ func (s *sink) CallStart(written parsers.Call) {
 }
 
 func (s *sink) Arguments(json []byte) {
-	if c := s.reading; !c.dropped && s.err == nil {
+	if c := s.reading; s.err == nil {
 		c.write(json)
-		if s.Scope == parsers.LeakedCalls {
-			c.written = append(c.written, json...)
-		}
 		size, _ := c.size()
 		(*Turn)(s).checkSize(size)
 	}
@@ -159,7 +176,7 @@ func (s *sink) Mended(m parsers.Mending) {
 func (s *sink) CallEnd() {
 	t, c := (*Turn)(s), s.reading
 	c.closed, t.reading = true, nil
-	if c.args.err != nil {
+	if c.args.err != nil && !c.dropped {
 		t.fail(c.args.err)
 	}
 	t.advance()

@@ -1,8 +1,9 @@
 // Package mend is where raw text and server-parsed entries meet. A Turn takes one choice's deltas and gives
 // events in which ids, indices, order, arguments and the finish reason are right.
 //
-// Read turn.go for the flow, text.go and entries.go for the two sources of calls, fragments.go and arguments.go
-// for a call's JSON, and finish.go for the end of the turn.
+// Read turn.go for the flow, text.go and entries.go for the two sources of calls, fragments.go and surplus.go for a
+// server's JSON, arguments.go, reshape.go and markup.go for mending by schema, check.go for what keeps a call
+// back, and finish.go for the end of the turn.
 package mend
 
 import (
@@ -12,20 +13,29 @@ import (
 	"slices"
 
 	"github.com/toolmend/toolmend/internal/jsonx"
+	"github.com/toolmend/toolmend/internal/schema"
 	"github.com/toolmend/toolmend/parsers"
 	"github.com/toolmend/toolmend/rewrite/internal/chat"
 	"github.com/toolmend/toolmend/rewrite/internal/event"
 )
 
-// The ways in which a turn fails. Their text never quotes the model.
+// The ways in which a turn fails, or is flawed. Their text never quotes the model.
 var (
 	ErrBrokenCall    = parsers.ErrBrokenCall
 	ErrLimit         = parsers.ErrLimit
 	ErrLostArguments = errors.New("the upstream sent a tool call's name and lost its arguments")
 	ErrCutAnswer     = errors.New("the upstream cut the structured answer short")
 	ErrNotForced     = errors.New("the model's answer is not a call to a tool that tool_choice allows")
+	ErrMismatch      = errors.New("the arguments of the model's tool call do not fit the tool's schema")
+	ErrUnknownTool   = errors.New("the model called a tool that the request does not offer")
+	ErrEmptyTurn     = errors.New("the model's turn has neither text nor a tool call")
+	ErrLoop          = errors.New("the model repeats a tool call, or blanks inside one")
 
-	errInvalid = fmt.Errorf("%w: its arguments are not valid JSON", ErrBrokenCall)
+	// ErrInterrupted is the broken call that is not the model's doing.
+	ErrInterrupted = fmt.Errorf("%w: it was interrupted", ErrBrokenCall)
+
+	errNoObject = fmt.Errorf("%w: its arguments are not one JSON object", ErrBrokenCall)
+	errInvalid  = fmt.Errorf("%w: its arguments are not valid JSON", ErrBrokenCall)
 )
 
 // maxCalls bounds the calls of a turn, and with them the search for an entry's call.
@@ -37,7 +47,8 @@ type Config struct {
 
 	Family *parsers.Family // nil reads no markup
 	Counts *Counts
-	IDs    []string // the conversation's call ids; turns add theirs
+	Checks *[]schema.Result // turns add one for each call
+	IDs    []string         // the conversation's call ids; turns add theirs
 
 	WholeAnswer   bool   // one delta holds all, so the server's calls can wait until the turn is known to be sound
 	WholeCalls    bool   // a call goes out only once it is complete
@@ -47,6 +58,12 @@ type Config struct {
 	GuardJSON     bool   // the answer must be one whole JSON value
 	Muted         Output // the client has had an earlier generation's
 	Opaque        bool   // tool entries that could not be read have gone out as they came
+
+	Hold          Hold
+	Required      bool // tool_choice demands a call
+	RefuseInvalid bool // an invalid call fails the turn
+	EndsLoops     bool
+	ClosesCutCall bool // the server's parser makes a cut call look whole
 }
 
 // An Output is a set of the kinds of thing that a turn gives.
@@ -66,6 +83,8 @@ type Turn struct {
 	*Config
 	parser *parsers.Parser // nil if there is no family
 	err    error           // the first failure; no call goes out after it
+	flaw   error           // see Flaw
+	markup *markup         // the family's, once the server has parsed a call
 
 	content, reasoning jsonx.Decoder // unescape the deltas, between which an escape may be cut
 	text, thought      []byte        // the current delta's, unescaped
@@ -79,19 +98,27 @@ type Turn struct {
 	serverCalls int     // calls that the server has parsed
 	reading     *call   // the call that the parser is in
 
-	out   queue  // the events of the current delta
-	late  queue  // text that came inside a call that is going out
-	given Output // what has been in out
+	run      run
+	blanks   blanks // at the end of the content
+	answered bool   // the model has written text other than blanks, or an answer that toolmend does not read
+
+	holding bool // complete calls go to gated, and others wait
+	gated   queue
+	out     queue  // the events of the current delta
+	late    queue  // text that came inside a call that is going out
+	given   Output // what has been in out
 
 	hasRole    bool   // a delta has come
 	finish     string // the upstream's reason, once it has given one
 	resumed    bool   // the choice went on after its last finish reason
+	ended      bool   // it is known whether the turn was cut
+	atLimit    bool   // it ended at the token limit
 	stopString string // the one that the upstream says it matched
 }
 
 // NewTurn begins a choice.
 func NewTurn(c *Config) *Turn {
-	t := &Turn{Config: c}
+	t := &Turn{Config: c, holding: c.Hold == HoldAll}
 	if c.Family != nil {
 		t.parser = c.Family.NewParser(c.Options, (*sink)(t))
 	}
@@ -106,7 +133,7 @@ func (t *Turn) Delta(c *chat.Choice) error {
 	if len(c.Entries) > 0 {
 		t.entries(c.Entries)
 	}
-	if t.InCall() && !t.WholeAnswer {
+	if t.next < len(t.calls) && !t.WholeAnswer {
 		t.advance()
 	}
 	if c.Finish != nil {
@@ -126,11 +153,23 @@ func (t *Turn) noteShape(c *chat.Choice) {
 		t.Counts.Once(ChunkShape)
 	}
 	t.hasRole = true
+	for _, m := range c.DeltaExtra {
+		t.answered = t.answered || len(m.Value) > 2 && !jsonx.IsNull(m.Value) && isAnswer(m.Key)
+	}
+}
+
+// isAnswer reports whether a delta's field is an answer in itself.
+func isAnswer(key []byte) bool {
+	return string(key) == "refusal" || string(key) == "audio" || string(key) == "function_call"
 }
 
 func (t *Turn) fail(err error) {
-	if t.err == nil {
-		t.err = err
+	if t.err != nil {
+		return
+	}
+	t.err = err
+	if errors.Is(err, ErrLostArguments) || errors.Is(err, ErrBrokenCall) && !errors.Is(err, ErrInterrupted) {
+		t.count(schema.InvalidJSON)
 	}
 }
 
@@ -163,33 +202,55 @@ func (t *Turn) advance() {
 		if c.server != nil && !c.closed {
 			t.giveWay(c)
 		}
-		if t.err == nil && t.ready(c) {
-			t.send(c)
+		complete := c.closed && !t.mayBeClosedUp(c)
+		if t.err == nil && complete {
+			t.admit(c)
 		}
-		if t.err != nil || !c.closed && !c.cut {
+		if t.err == nil && t.ready(c, complete) {
+			t.send(c, complete)
+		}
+		if t.err != nil || !complete && !c.cut {
 			return
+		}
+		if complete {
+			t.watchCalls(c)
 		}
 		t.end(c)
 	}
 }
 
+// mayBeClosedUp reports whether a call that looks whole may yet turn out to be the last of a cut turn.
+func (t *Turn) mayBeClosedUp(c *call) bool {
+	last := c == t.calls[len(t.calls)-1] && !c.followed
+	return t.ClosesCutCall && c.server != nil && last && !t.ended
+}
+
+// admit drops a complete call if its twin has gone out, and otherwise checks it.
+func (t *Turn) admit(c *call) {
+	for _, earlier := range t.calls[:t.next] {
+		if !c.started && !c.paired && c.mayBeTwin(earlier) && earlier.started && sameValue(earlier.args.text, c.args.text) {
+			earlier.paired, c.paired, c.dropped = true, true, true
+		}
+	}
+	if !c.dropped {
+		t.check(c)
+	}
+}
+
 // ready reports whether the first call in line has bytes to send now.
-func (t *Turn) ready(c *call) bool {
+func (t *Turn) ready(c *call, complete bool) bool {
 	switch {
-	case c.dropped || c.args.err != nil || len(c.args.out) == 0:
+	case c.dropped || c.args.err != nil:
+		return false
+	case complete:
+		return !c.started || c.args.taken < len(c.args.text)
+	case c.sure() <= c.args.taken:
 		return false
 	case c.started:
 		return true
-	case !c.closed:
-		return !t.WholeCalls && !c.cut && !slices.ContainsFunc(t.calls[:t.next], c.mayBeTwin)
 	}
-	for _, earlier := range t.calls[:t.next] {
-		if c.mayBeTwin(earlier) && earlier.started && sameValue(earlier.mended(), c.args.out) {
-			earlier.paired, c.paired = true, true
-			return false
-		}
-	}
-	return true
+	waits := t.WholeCalls || t.holding || c.cut
+	return !waits && !slices.ContainsFunc(t.calls[:t.next], c.mayBeTwin)
 }
 
 // giveWay ends a call that only might go on, once a later call has arguments.
@@ -200,7 +261,7 @@ func (t *Turn) giveWay(c *call) {
 		return
 	}
 	if !p.named {
-		c.name(t.Tools)
+		t.name(c)
 	}
 	switch {
 	case p.absent() && !c.takesArguments():
@@ -211,32 +272,48 @@ func (t *Turn) giveWay(c *call) {
 	}
 }
 
-func (t *Turn) send(c *call) {
+// outlet returns where the events of calls go.
+func (t *Turn) outlet() *queue {
+	if t.holding {
+		return &t.gated
+	}
+	t.given |= Calls
+	return &t.out
+}
+
+func (t *Turn) send(c *call, complete bool) {
+	out, end := t.outlet(), c.sure()
+	if complete {
+		end = len(c.args.text)
+	}
 	if !c.started {
 		c.started, c.Index = true, t.sent
 		t.sent++
-		t.given |= Calls
 		t.assignID(c)
-		t.out.add(event.Event{Kind: event.CallStart, Call: &c.Call})
+		out.add(event.Event{Kind: event.CallStart, Call: &c.Call})
 	}
-	t.out.addData(event.Arguments, c.args.out)
-	c.args.out = jsonx.Reuse(c.args.out)
+	out.addData(event.Arguments, c.args.take(end))
+	if !complete {
+		c.args.forget()
+	}
 }
 
 func (t *Turn) end(c *call) {
 	switch {
 	case c.started && c.closed:
-		t.out.add(event.Event{Kind: event.CallEnd})
+		t.outlet().add(event.Event{Kind: event.CallEnd})
 	case c.started:
-		t.out.add(event.Event{Kind: event.CallCut})
+		t.outlet().add(event.Event{Kind: event.CallCut})
 	}
-	c.args.out = nil
+	if t.Scope != parsers.LeakedCalls && c.server == nil { // no twin can follow
+		c.args = arguments{tally: &c.tally}
+	}
 	t.out.takeFrom(&t.late)
 }
 
 // open returns the call that is going out, or nil.
 func (t *Turn) open() *call {
-	if t.InCall() && t.calls[t.next].started {
+	if t.next < len(t.calls) && t.calls[t.next].started {
 		return t.calls[t.next]
 	}
 	return nil
@@ -260,14 +337,16 @@ func (t *Turn) assignID(c *call) {
 }
 
 // InCall reports whether a call is under way.
-func (t *Turn) InCall() bool { return t.next < len(t.calls) }
+func (t *Turn) InCall() bool {
+	return slices.ContainsFunc(t.calls[t.next:], func(c *call) bool { return !c.closed })
+}
 
 // Sent is what the turn has given.
 func (t *Turn) Sent() Output { return t.given }
 
 // Held is the number of bytes that the turn holds.
 func (t *Turn) Held() int {
-	n := len(t.late.data)
+	n := len(t.late.data) + len(t.gated.data)
 	if t.parser != nil {
 		n += t.parser.Held()
 	}
