@@ -63,15 +63,20 @@ class Scheduler:
         """Serve the manager's messages for ever."""
         async with asyncio.TaskGroup() as generations:
             while True:
-                message = await io_struct.async_sock_recv(self.inbox)
-                if isinstance(message, io_struct.AbortReq):
-                    for rid, req in self.running.items():
-                        if message.abort_all or rid.startswith(message.rid):
-                            req.request_finish(FINISH_ABORT())
-                    continue
-                batched = isinstance(message, io_struct.BatchTokenizedGenerateReqInput)
-                for request in message.batch if batched else [message]:
-                    generations.create_task(self.play(self.admit(request)))
+                match message := await io_struct.async_sock_recv(self.inbox):
+                    case io_struct.TokenizedGenerateReqInput():
+                        generations.create_task(self.play(self.admit(message)))
+                    case io_struct.BatchTokenizedGenerateReqInput():
+                        for request in message.batch:
+                            generations.create_task(self.play(self.admit(request)))
+                    case io_struct.AbortReq():
+                        for rid, req in self.running.items():
+                            if message.abort_all or rid.startswith(message.rid):
+                                req.request_finish(FINISH_ABORT())
+                    case io_struct.GetInternalStateReq():  # /server_info, which routers ask for
+                        self.manager._result_dispatcher(io_struct.GetInternalStateReqOutput(internal_state={}))
+                    case _:
+                        print(f"the scripted scheduler does not answer {type(message).__name__}", file=sys.stderr)
 
     def admit(self, request: io_struct.TokenizedGenerateReqInput) -> Req:
         """Make the scheduler's record of a request, with its limits on length."""
