@@ -93,10 +93,10 @@ func (p *Proxy) describeRoutes() (views []routeView) {
 	for _, settings := range table.cfg.Routes {
 		r := table.routes[settings]
 		view := routeView{r.Name, r.Path, r.Model, r.Upstream.String(), r.Mode, r.Parser, r.Server, []modelView{}}
-		for id, facts := range r.upstream.Models() {
+		for m, facts := range r.upstream.Models() {
 			plan, why := r.plan(p.cfg, facts)
 			view.Server = plan.Server
-			view.Models = append(view.Models, modelView{id, report.FamilyID(plan.Family), plan.Mode, why, plan.Ban})
+			view.Models = append(view.Models, modelView{m.Name, report.FamilyID(plan.Family), plan.Mode, why, plan.Ban})
 		}
 		views = append(views, view)
 	}

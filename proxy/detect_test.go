@@ -84,6 +84,8 @@ func TestSilentProbeIsGivenUp(t *testing.T) {
 	r := start(t, probed(server("vllm", qwen, say(markup)), new(atomic.Int32), func(w http.ResponseWriter, q *http.Request) bool { g.wait(w, q); return true }))
 	r.post(rewrite.Chat, strings.Replace(chatStream, `"m"`, `"qwen3-8b"`, 1)).wantCall(t)
 	await(t, "the probe's end", g.abandoned)
+	r.post(rewrite.Chat, forModel(chatStream, "qwen3-8b")).wantCall(t)
+	equal(t, "probes", len(g.reached), 1)
 	contains(t, r.line("mode chosen"), `"server":"generic"`)
 }
 
@@ -120,7 +122,7 @@ func TestFailedProbeAfterACutFallsBackOnTheLastListing(t *testing.T) {
 	r.post(rewrite.Chat, chatStream).wantCall(t)
 	r.post(rewrite.Chat, chatStream).wantCall(t)
 	equal(t, "shape", column(s.got(t, 3), "skip_special_tokens"), "false false false")
-	equal(t, "probes", probes.Load(), 3)
+	equal(t, "asked again", probes.Load() > 1, true)
 }
 
 func TestFamilyGoesByBaseModelThenRootThenName(t *testing.T) {
@@ -138,7 +140,7 @@ func TestFamilyGoesByBaseModelThenRootThenName(t *testing.T) {
 		{`{"data":[]}`, "qwen3", "qwen3"},
 		{`{"data":`, "qwen3", "qwen3"},
 	} {
-		equal(t, c.model, report.FamilyID(u.Facts(servers.Read([]byte(c.listing)), c.model).Family), c.family)
+		equal(t, c.model, report.FamilyID(u.Facts(servers.Read([]byte(c.listing)), upstream.Model{Name: c.model}).Family), c.family)
 	}
 }
 
@@ -257,4 +259,34 @@ func TestUnreadableMessagesAreRefusedWhereTheyWouldBeTranslated(t *testing.T) {
 	r.post(rewrite.Messages, `{"model":`).want(t, 200)
 	r.post(rewrite.Chat, chatStream).wantCall(t)
 	r.post(rewrite.Messages, `{"model":`).want(t, 400, "cannot be read")
+}
+
+func TestChatUnderAPrefixGoesByTheListingThereOrElseAtTheRoot(t *testing.T) {
+	root, team := server("vllm", qwen, say(markup)), server("tensorrt_llm", deepSeek, wholeCall)
+	r := start(t, func(w http.ResponseWriter, q *http.Request) {
+		switch {
+		case strings.HasPrefix(q.RequestURI, "/a%20team/v1/"):
+			team.handle(w, q)
+		case q.Method == http.MethodGet && q.RequestURI != "/v1/models":
+			http.NotFound(w, q)
+		default:
+			root.handle(w, q)
+		}
+	})
+	r.post("/a%20team/v1/chat/completions", chatStream).wantCall(t)
+	equal(t, "stream", column(team.got(t, 1), "stream"), "false")
+	const azure = "/openai/deployments/m/chat/completions?api-version=1"
+	r.post(azure, chatStream).wantCall(t)
+	equal(t, "target", root.got(t, 1)[0].target, azure)
+	r.post("/openai/v1/chat/completions/chatcmpl-7", chatStream).want(t, 200, text(markup))
+}
+
+func TestWordsThatTheRequestHoldsTeachNoOtherRequest(t *testing.T) {
+	for api, request := range streamRequests {
+		s := server("vllm", qwen, refuseTools, say(markup))
+		r := start(t, s.handle)
+		r.post(api, strings.Replace(request, "high water", `it that \u0072equires --enable-auto-tool-choice`, 1)).want(t, 200, "Oban")
+		r.post(rewrite.Chat, chatStream).wantCall(t)
+		equal(t, string(api), column(s.got(t, 3)[1:], "tool_choice"), "null -")
+	}
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 
@@ -34,7 +35,7 @@ func intake(x *exchange) {
 		x.route = table.match(path, request.Model)
 		x.route.report.Open.Inc()
 		x.watch(nil)
-		(&planner{x: x, request: request}).dispatch()
+		(&planner{x: x, request: request, model: upstream.Model{Prefix: prefixOf(x), Name: request.Model}}).dispatch()
 	case source.Err != nil || x.route.interferes(x.proxy.cfg, x.api):
 		x.fail(failure)
 	default:
@@ -74,10 +75,24 @@ func uploadFailure(x *exchange, err error) *rewrite.Failure {
 	return rewrite.Failf(rewrite.ClientLeft, "the client left while it sent its request")
 }
 
+// maxPrefix bounds the prefixes that are told apart, since listings keep theirs.
+const maxPrefix = 1 << 10
+
+// prefixOf returns what stands before the API in the path of a chat request, as the client wrote it.
+func prefixOf(x *exchange) string {
+	path, _, _ := bytes.Cut(http1.Target(x.ctx), []byte("?"))
+	prefix, isChat := bytes.CutSuffix(path, []byte("/chat/completions"))
+	if !isChat || len(prefix) > maxPrefix {
+		return ""
+	}
+	return string(bytes.TrimSuffix(prefix, []byte("/v1")))
+}
+
 // A planner plans the attempts of a request that has been read.
 type planner struct {
 	x       *exchange
 	request *rewrite.Request
+	model   upstream.Model
 	plan    rewrite.Plan // of the attempt under way
 	// lessons are this request's own. Another request can make the upstream forget at any moment, and without
 	// them a refused request could be sent again for ever.
@@ -88,9 +103,9 @@ func (p *planner) replan() {
 	r := p.x.route
 	var listing *servers.Listing
 	if r.needsListing() {
-		listing = r.upstream.Listing(&p.x.ctx.Request.Header)
+		listing = r.upstream.Listing(&p.x.ctx.Request.Header, p.model.Prefix)
 	}
-	facts := r.upstream.Facts(listing, p.request.Model)
+	facts := r.upstream.Facts(listing, p.model)
 	facts.Lessons |= p.lessons
 	plan, why := r.plan(p.x.proxy.cfg, facts)
 	p.plan = plan
@@ -99,9 +114,13 @@ func (p *planner) replan() {
 	}
 }
 
+// learn takes a lesson, and passes it on to other requests unless the server may have echoed its words from this
+// one. The body must have been taken back; without it, only a lesson that needs no words is passed on.
 func (p *planner) learn(lesson rewrite.Lesson) {
 	p.lessons = p.lessons.With(lesson)
-	p.x.route.upstream.Learn(p.request.Model, lesson)
+	if body := p.x.body.Bytes; lesson == rewrite.NeedsBan || body != nil && !rewrite.Quotes(body, lesson) {
+		p.x.route.upstream.Learn(p.model, lesson)
+	}
 }
 
 // dispatch chooses the handler, and sends the request.

@@ -27,7 +27,7 @@ func (m *mend) send() {
 	x := m.x
 	x.handler = m
 	path, pieces := m.session.Shape(x.body.Bytes)
-	request := http1.Request{Target: []byte(path), Rewritten: true, Translated: x.api != rewrite.Chat}
+	request := http1.Request{Target: []byte(m.model.Prefix + path), Rewritten: true, Translated: x.api != rewrite.Chat}
 	if !request.Translated && path == string(rewrite.Chat) {
 		request.Target = http1.Target(x.ctx)
 	}
@@ -137,10 +137,11 @@ func (m *mend) tick(now time.Time) {
 func (m *mend) end(cut *rewrite.Failure) {
 	x, s := m.x, m.session
 	x.reply.Put(s.End(x.reply.Buffer(), cut))
+	hasBody := x.body.Take()
 	if lesson := s.Lesson(); lesson != rewrite.NoLesson {
 		m.learn(lesson)
 	}
-	if s.State() != rewrite.Again || !x.body.Take() {
+	if s.State() != rewrite.Again || !hasBody {
 		m.fail(s.Failure())
 		return
 	}

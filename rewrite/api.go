@@ -6,6 +6,8 @@
 package rewrite
 
 import (
+	"strings"
+
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/rewrite/internal/chat"
 	"github.com/toolmend/toolmend/rewrite/internal/messages"
@@ -23,12 +25,14 @@ const (
 	Responses   API = "/v1/responses"
 )
 
-// APIOf returns the API that a POST to the path belongs to.
+// APIOf returns the API that a POST to the path belongs to. Chat may stand under any prefix: gateways add one, and
+// llama.cpp serves it without /v1.
 func APIOf(path string) API {
 	switch api := API(path); api {
 	case Chat, Messages, CountTokens, Responses:
 		return api
-	case "/chat/completions": // llama.cpp serves it, so clients work with a base URL that lacks /v1
+	}
+	if strings.HasSuffix(path, "/chat/completions") {
 		return Chat
 	}
 	return ""

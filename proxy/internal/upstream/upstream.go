@@ -1,5 +1,5 @@
 // Package upstream is one server as the proxy sees it: its connections (upstream.go), the requests that toolmend
-// makes of its own (ask.go), and what it has found out (facts.go).
+// makes of its own (ask.go), and what it has found out (listing.go, facts.go).
 package upstream
 
 import (

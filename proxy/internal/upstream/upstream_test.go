@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"net"
@@ -26,8 +27,11 @@ type server struct {
 	root     atomic.Value
 	conns    atomic.Int32
 	listings atomic.Int32
+	status   atomic.Int32 // of listings, if not 200
 	hold     sync.RWMutex // locked to make listings wait
 }
+
+var m = Model{Name: "m"}
 
 func start(t *testing.T) *server {
 	s := new(server)
@@ -42,6 +46,7 @@ func start(t *testing.T) *server {
 		s.listings.Add(1)
 		s.hold.RLock()
 		defer s.hold.RUnlock()
+		w.WriteHeader(cmp.Or(int(s.status.Load()), http.StatusOK))
 		fmt.Fprintf(w, `{"data":[{"id":"m","root":%q}]}`, s.root.Load())
 	}))
 	backend.Config.ConnState = func(_ net.Conn, state http.ConnState) {
@@ -69,9 +74,9 @@ func client(headers ...string) *fasthttp.RequestHeader {
 
 // age makes the listing of a client without credentials due for renewal.
 func (s *server) age() {
-	key := credentials(client())
+	key := listingKey(client(), "")
 	known, _ := s.Upstream.listings.Get(key)
-	known.askedAt = known.askedAt.Add(-2 * listingAge)
+	known.expires = time.Now().Add(-time.Second)
 	s.Upstream.listings.Add(key, known)
 }
 
@@ -79,8 +84,8 @@ func (s *server) age() {
 func (s *server) renew(t *testing.T) {
 	s.age()
 	for began := time.Now(); ; time.Sleep(time.Millisecond) {
-		s.Listing(client())
-		if known, _ := s.Upstream.listings.Get(credentials(client())); known.askedAt.After(began) {
+		s.Listing(client(), "")
+		if known, _ := s.Upstream.listings.Get(listingKey(client(), "")); known.expires.After(began) {
 			return
 		} else if time.Since(began) > 20*time.Second {
 			t.Fatal("the listing is not renewed")
@@ -121,41 +126,41 @@ func TestOldConnectionsAreNotReused(t *testing.T) {
 
 func TestOldListingIsRenewedOffTheRequestsPath(t *testing.T) {
 	s := start(t)
-	first := s.Listing(client())
+	first := s.Listing(client(), "")
 	s.root.Store("zai-org/GLM-4.5")
 	s.age()
 	s.hold.Lock()
-	equal(t, "the listing meanwhile", s.Listing(client()), first)
+	equal(t, "the listing meanwhile", s.Listing(client(), ""), first)
 	s.hold.Unlock()
 	s.renew(t)
-	equal(t, "root", s.Facts(s.Listing(client()), "m").Root, "zai-org/GLM-4.5")
+	equal(t, "root", s.Facts(s.Listing(client(), ""), m).Root, "zai-org/GLM-4.5")
 }
 
 func TestLessonsGoWithAChangedListing(t *testing.T) {
 	s := start(t)
-	s.Listing(client())
-	s.Learn("m", rewrite.LacksParser)
+	s.Listing(client(), "")
+	s.Learn(m, rewrite.LacksParser)
 	s.renew(t)
-	equal(t, "after the same listing", s.lessons("m").Has(rewrite.LacksParser), true)
+	equal(t, "after the same listing", s.learned(m).lessons.Has(rewrite.LacksParser), true)
 	s.root.Store("zai-org/GLM-4.5")
-	s.Listing(client("Authorization: other"))
-	equal(t, "after another key's listing", s.lessons("m").Has(rewrite.LacksParser), true)
+	s.Listing(client("Authorization: other"), "")
+	equal(t, "after another key's listing", s.learned(m).lessons.Has(rewrite.LacksParser), true)
 	s.renew(t)
-	equal(t, "after a changed listing", s.lessons("m").Has(rewrite.LacksParser), false)
+	equal(t, "after a changed listing", s.learned(m).lessons.Has(rewrite.LacksParser), false)
 }
 
 func TestFactsAreBoundedAndLearningGoesOn(t *testing.T) {
 	s := start(t)
 	for i := range 2 * maxModels {
-		s.Learn(fmt.Sprint(i), rewrite.NeedsBan)
+		s.Learn(Model{Name: fmt.Sprint(i)}, rewrite.NeedsBan)
 	}
-	s.Learn("m", rewrite.NeedsBan)
+	s.Learn(m, rewrite.NeedsBan)
 	equal(t, "models", s.models.Len(), maxModels)
-	equal(t, "the last lesson", s.lessons("m").Has(rewrite.NeedsBan), true)
+	equal(t, "the last lesson", s.learned(m).lessons.Has(rewrite.NeedsBan), true)
 
-	first := s.Listing(client())
+	first := s.Listing(client(), "")
 	for i := range maxListings + 9 {
-		equal(t, "the one copy of equal listings", s.Listing(client(fmt.Sprint("Authorization: ", i))), first)
+		equal(t, "the one copy of equal listings", s.Listing(client(fmt.Sprint("Authorization: ", i)), ""), first)
 	}
 	equal(t, "listings", s.Upstream.listings.Len(), maxListings)
 }
@@ -163,7 +168,39 @@ func TestFactsAreBoundedAndLearningGoesOn(t *testing.T) {
 func TestHeadersThatAreNoCredentialsShareAListing(t *testing.T) {
 	s := start(t)
 	for i := range 3 {
-		s.Listing(client("Authorization: k", fmt.Sprint("Idempotency-Key: ", i), fmt.Sprint("X-Request-Id: ", i)))
+		s.Listing(client("Authorization: k", fmt.Sprint("Idempotency-Key: ", i), fmt.Sprint("X-Request-Id: ", i)), "")
 	}
 	equal(t, "listings asked for", s.listings.Load(), 1)
+}
+
+func TestMissingListingIsRememberedAndAnErrorOnlyBriefly(t *testing.T) {
+	for status, age := range map[int32]time.Duration{401: listingAge, 404: listingAge, 405: listingAge, 501: listingAge, 429: errorAge, 503: errorAge} {
+		s := start(t)
+		s.status.Store(status)
+		_, got := s.list("", nil)
+		equal(t, fmt.Sprint("age after ", status), got, age)
+		for range 9 {
+			equal(t, "listing", s.Listing(client(), ""), nil)
+		}
+		if age == listingAge {
+			equal(t, "listings asked for", s.listings.Load(), 2)
+		}
+		s.status.Store(0)
+		s.age()
+		equal(t, "a listing that has come is waited for", s.Listing(client(), "") != nil, true)
+	}
+}
+
+func TestRestartDropsEveryFact(t *testing.T) {
+	s := start(t)
+	s.status.Store(404)
+	s.Listing(client(), "")
+	s.Learn(m, rewrite.NeedsBan)
+	s.Learn(m, rewrite.RefusesBan)
+	equal(t, "lessons", s.learned(m).lessons, Lessons(0).With(rewrite.NeedsBan).With(rewrite.RefusesBan))
+	equal(t, "lessons under another prefix", s.learned(Model{"/other", "m"}).lessons, 0)
+	s.status.Store(0)
+	s.Forget()
+	equal(t, "lessons afterwards", s.learned(m).lessons, 0)
+	equal(t, "the listing is asked for anew", s.Listing(client(), "") != nil, true)
 }
