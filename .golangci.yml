@@ -33,10 +33,10 @@ linters:
           files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/*.go,proxy/internal/report/**,proxy/internal/upstream/**,internal/cli/**,internal/standin/**,internal/naive/**}"]
         budget:
           deny: [{pkg: github.com/toolmend/toolmend/proxy/internal/budget, desc: it is above this package}]
-          files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/*.go,proxy/internal/report/**,proxy/internal/upstream/**,proxy/internal/budget/**,internal/cli/**,internal/standin/**,internal/naive/**}"]
+          files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/**,internal/cli/**,internal/standin/**,internal/naive/**}"]
         http1:
           deny: [{pkg: github.com/toolmend/toolmend/proxy/internal/http1, desc: it is above this package}]
-          files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/**,internal/cli/**,internal/standin/**,internal/naive/**}"]
+          files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/*.go,proxy/internal/report/**,proxy/internal/upstream/**,proxy/internal/http1/**,internal/cli/**,internal/standin/**,internal/naive/**}"]
         capture:
           deny: [{pkg: github.com/toolmend/toolmend/internal/capture, desc: it is above this package}]
           files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/**,internal/cli/**,internal/standin/**,internal/naive/**,internal/capture/**}"]

@@ -128,7 +128,7 @@ func TestFailedProbeAfterACutFallsBackOnTheLastListing(t *testing.T) {
 func TestFamilyGoesByBaseModelThenRootThenName(t *testing.T) {
 	const many = `{"data":[{"id":"base","root":"` + deepSeek + `"},{"id":"qwen3-alias","root":"zai-org/GLM-4.5"},
 		{"id":"qwen3-lora","root":"/adapters/kimi-k2","parent":"base"},{"id":"qwen3-8b","root":"/models/x"}]}`
-	u := upstream.New(config.Upstream{}, load(t, "unix:///unused"), zap.NewNop())
+	u := upstream.New(config.Upstream{}, load(t, "unix:///unused"), nil, zap.NewNop())
 	for _, c := range []struct{ listing, model, family string }{
 		{many, "base", "deepseek_v31"},
 		{many, "qwen3-alias", "glm45"},

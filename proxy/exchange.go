@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"runtime/debug"
 	"sync"
@@ -46,14 +45,15 @@ type exchange struct {
 	route  *route
 	api    rewrite.API
 
-	body    budget.Body // the request's, from when it is read until it can be needed no more
-	held    int         // what the budget has been charged for the answer
+	body    budget.Body   // the request's, from when it is read until it can be needed no more
+	own     budget.Charge // for the exchange itself, and its head
+	held    budget.Charge // for what is made of the request and of the answer
 	handler handler
 	reply   http1.Reply
 	outcome report.Outcome
 
 	trip      *http1.Trip   // nil between trips
-	lastHeard time.Time     // from the upstream, or when the trip began
+	lastHeard time.Time     // when the upstream last said something, or the trip began
 	idle      time.Duration // the longest silence that the upstream is allowed, or 0 for any
 
 	done   bool // all output has been made
@@ -66,7 +66,8 @@ type exchange struct {
 
 func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
 	client, now := ctx.Conn().(*http1.Client), time.Now()
-	x := &exchange{proxy: p, ctx: ctx, client: client, body: budget.Body{Budget: p.budget}, reply: http1.NewReply(ctx, client, now)}
+	x := &exchange{proxy: p, ctx: ctx, client: client, reply: http1.NewReply(ctx, client, now)}
+	x.body.Account, x.own.Account, x.held.Account = client.Account, client.Account, client.Account
 	x.handler, x.outcome.Began = relay{x}, now
 	x.begin()
 	x.respond()
@@ -84,7 +85,7 @@ func (x *exchange) begin() {
 // respond hands the reply to fasthttp: whole if it is, and otherwise with the rest of the exchange as its body.
 func (x *exchange) respond() {
 	response := &x.ctx.Response
-	if x.client.Unread() || x.cancelled.Load() != nil || x.proxy.draining.Load() {
+	if x.client.Unread() || x.client.Evicted() || x.cancelled.Load() != nil || x.proxy.draining.Load() {
 		response.SetConnectionClose()
 	}
 	if f := x.outcome.Failure; f != nil && !x.reply.Committed {
@@ -102,14 +103,6 @@ func (x *exchange) respond() {
 		x.close()
 	default:
 		x.reply.Stream(x.run, x.close)
-	}
-}
-
-func describeFailure(h *fasthttp.ResponseHeader, f *rewrite.Failure) {
-	h.SetStatusCode(f.Status())
-	http1.DescribeBody(h, http1.JSONType)
-	if f.Reason == rewrite.Overloaded {
-		h.Set(fasthttp.HeaderRetryAfter, "1")
 	}
 }
 
@@ -165,14 +158,6 @@ func (x *exchange) send(request http1.Request, body [][]byte) {
 	trip.Send(&request, &x.route.Upstream, body)
 }
 
-// innermost strips an error of its context, which for a network error is addresses that are not the client's business.
-func innermost(err error) error {
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return err
-}
-
 // recheck is the longest wait on the upstream's socket: a reset that comes together with data shows only in a new read.
 const recheck = 2 * time.Second
 
@@ -197,12 +182,14 @@ func (x *exchange) step() {
 		x.outcome.Cause = err
 		x.route.upstream.Forget()
 		x.ended(rewrite.Failf(rewrite.UpstreamCut, "the upstream closed the connection before its answer was complete"))
-	case err != nil && x.idle > 0 && now.Sub(x.lastHeard) >= x.idle:
+	case x.silent(now):
 		x.ended(rewrite.Failf(rewrite.UpstreamIdle, "the upstream has been silent for %v (TOOLMEND_IDLE_TIMEOUT)", x.idle))
 	default:
 		x.handler.tick(now)
 	}
 }
+
+func (x *exchange) silent(now time.Time) bool { return x.idle > 0 && now.Sub(x.lastHeard) >= x.idle }
 
 // earlier returns due or the end of the interval that began at since, whichever comes first. 0 is no interval.
 func earlier(due, since time.Time, interval time.Duration) time.Time {
@@ -216,7 +203,6 @@ func earlier(due, since time.Time, interval time.Duration) time.Time {
 // The client gets all that comes of it in one write.
 func (x *exchange) receive(p []byte) bool {
 	t, now := x.trip, time.Now()
-	x.lastHeard = now
 	if !t.Answered {
 		p = x.receiveHead(p)
 	}
@@ -228,13 +214,16 @@ func (x *exchange) receive(p []byte) bool {
 		var data []byte
 		data, p = t.Next(p)
 		if len(data) > 0 {
+			if t.Says(data) {
+				x.lastHeard = now
+			}
 			x.outcome.Record.AddUpstream(data)
 			x.handler.body(data, now)
 		}
 	}
 	x.flush(now)
 	headWaits := x.reply.Committed && !x.reply.Writing
-	over := t.Complete() || t.Err != nil || x.cancelled.Load() != nil
+	over := t.Complete() || t.Err != nil || x.cancelled.Load() != nil || x.silent(now)
 	return x.handler.more(now) && !headWaits && !over
 }
 
@@ -245,6 +234,7 @@ func (x *exchange) receiveHead(p []byte) (rest []byte) {
 	if !x.trip.Answered {
 		return nil
 	}
+	x.lastHeard = time.Now()
 	if !x.reply.Committed {
 		http1.CopyHead(&x.ctx.Response.Header, &answer.Header, &x.route.Upstream)
 	}
@@ -265,14 +255,10 @@ func (x *exchange) flush(now time.Time) {
 	if x.reply.Writing {
 		x.outcome.Record.AddAnswer(x.reply.Pending())
 	}
-	if err := x.reply.Flush(now); http1.IsTimeout(err) {
-		x.cancel(rewrite.Failf(rewrite.ClientStalled, "the client stopped reading (TOOLMEND_CLIENT_TIMEOUT)"))
-	} else if err != nil {
-		x.cancel(clientLeft())
+	if err := x.reply.Flush(now); err != nil {
+		x.cancel(clientFailure(err))
 	}
 }
-
-func clientLeft() *rewrite.Failure { return rewrite.Failf(rewrite.ClientLeft, "the client left") }
 
 // ended ends the trip, whose answer is complete or of no more use, or else cut for the given cause.
 func (x *exchange) ended(cut *rewrite.Failure) {
@@ -322,8 +308,11 @@ func (x *exchange) watch(upload func() (whole bool)) {
 	go func() {
 		defer close(x.watcher)
 		defer http1.LogPanic(x.proxy.log)
-		if (upload == nil || upload()) && x.client.AwaitClose() {
-			x.cancel(clientLeft())
+		if upload != nil && !upload() {
+			return
+		}
+		if err := x.client.Watch(); err != nil {
+			x.cancel(clientFailure(err))
 		}
 	}()
 }
@@ -346,13 +335,14 @@ func (x *exchange) close() {
 	defer x.proxy.dismiss(x)
 	o := &x.outcome
 	if !x.done || x.reply.Aborted && o.Failure == nil {
-		x.finish(cmp.Or(x.cancelled.Load(), clientLeft()))
+		x.finish(cmp.Or(x.cancelled.Load(), clientFailure(nil)))
 	}
 	x.endTrip()
 	x.stopWatching()
 	x.body.Free()
 	x.reply.Discard()
-	x.proxy.budget.Charge(-x.held)
+	x.held.Set(0)
+	x.own.Set(0)
 
 	o.API, o.Status, o.Streamed = x.api, x.ctx.Response.StatusCode(), x.reply.IsStream
 	o.RequestID, o.Traceparent = x.ctx.Request.Header.Peek("X-Request-Id"), x.ctx.Request.Header.Peek("Traceparent")

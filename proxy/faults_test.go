@@ -7,8 +7,11 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
@@ -278,9 +281,9 @@ func (l *shortListener) Accept() (net.Conn, error) {
 
 func TestRunningOutOfDescriptorsDoesNotStopServing(t *testing.T) {
 	u := serve(t, echo, (*httptest.Server).Start)
-	r := startWith(t, load(t, u.URL), &shortListener{listen(t), 2})
+	r := startWith(t, load(t, u.URL), &shortListener{listen(t), 12})
 	r.do("GET", "/", "").want(t, 200)
-	equal(t, "warnings", len(r.lines("connections cannot be accepted")), 2)
+	equal(t, "warnings", len(r.lines("connections cannot be accepted")), 1)
 }
 
 func (r *rig) shutDown(ctx context.Context) <-chan error {
@@ -345,4 +348,56 @@ func TestDrainFailsWhatIsOpenAtItsLimit(t *testing.T) {
 	must(t, await(t, "the end of the drain", stopped))
 	r.failed(rewrite.Shutdown, rewrite.Shutdown, rewrite.Shutdown, rewrite.Shutdown, rewrite.Shutdown)
 	contains(t, r.line("requests are still open"), `"requests":5`)
+}
+
+// A fullListener has no descriptor for a connection until another has been closed.
+type fullListener struct {
+	net.Listener
+	room atomic.Int32
+}
+
+type countedConn struct {
+	net.Conn
+	closed func()
+}
+
+func (c countedConn) Close() error { c.closed(); return c.Conn.Close() }
+
+func (l *fullListener) Accept() (net.Conn, error) {
+	if l.room.Load() == 0 {
+		return nil, &net.OpError{Op: "accept", Err: os.NewSyscallError("accept4", syscall.EMFILE)}
+	}
+	conn, err := l.Listener.Accept()
+	l.room.Add(-1)
+	return countedConn{conn, sync.OnceFunc(func() { l.room.Add(1) })}, err
+}
+
+func TestIdleClientsAndNoOthersGiveWayWhenDescriptorsRunOut(t *testing.T) {
+	g, l := newGate(), &fullListener{Listener: listen(t)}
+	l.room.Store(3)
+	u := serve(t, server("vllm", qwen, inTurn(emit(role), g.wait, emit(text(markup), finish("stop"))), say(markup)).handle, (*httptest.Server).Start)
+	r := startWith(t, load(t, u.URL), l)
+	stream := r.dial(rawPost(rewrite.Chat, chatStream)).open()
+	halfHead := r.dial("POST /")
+	for range 4 {
+		r.dial(rawPost(rewrite.Chat, chatStream)).reply().wantCall(t)
+	}
+	halfHead.reply().want(t, 503, "descriptor")
+	g.open()
+	stream.rest().wantCall(t)
+}
+
+func TestCommentsAloneAreSilence(t *testing.T) {
+	for _, mode := range []string{"repair", "observe", "off"} {
+		for _, pause := range []time.Duration{0, time.Millisecond} {
+			r := start(t, server("vllm", qwen, inTurn(emit(role), func(w http.ResponseWriter, q *http.Request) {
+				for ; q.Context().Err() == nil; time.Sleep(pause) {
+					emit(": pi")(w, q)
+					emit("ng\n\n")(w, q)
+				}
+			})).handle, "IDLE_TIMEOUT=100ms", "MODE="+mode)
+			r.post(rewrite.Chat, chatStream)
+			r.failed(rewrite.UpstreamIdle)
+		}
+	}
 }

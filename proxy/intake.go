@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"io"
 
-	"github.com/toolmend/toolmend/config"
-	"github.com/toolmend/toolmend/internal/servers"
+	"github.com/toolmend/toolmend/proxy/internal/budget"
 	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/proxy/internal/upstream"
 	"github.com/toolmend/toolmend/rewrite"
@@ -25,54 +25,99 @@ func intake(x *exchange) {
 		x.fail(rewrite.Failf(rewrite.Overloaded, "%d requests are open (TOOLMEND_MAX_REQUESTS)", x.proxy.cfg.MaxRequests))
 		return
 	}
+	if !x.own.Begin(exchangeSize + headCopies*source.HeadSize) {
+		x.fail(noRoom())
+		return
+	}
 	if !table.reads(h, x.api, x.route) {
 		passThrough(x, source)
 		return
 	}
-	switch request, failure := readRequest(x, source); {
+	p := &planner{x: x, packed: budget.Body{Account: x.client.Account}}
+	defer p.packed.Free()
+	switch failure := p.read(source); {
 	case failure == nil:
 		x.route.report.Open.Dec()
-		x.route = table.match(path, request.Model)
+		x.route = table.match(path, p.request.Model)
 		x.route.report.Open.Inc()
 		x.watch(nil)
-		(&planner{x: x, request: request, model: upstream.Model{Prefix: prefixOf(x), Name: request.Model}}).dispatch()
+		p.dispatch()
 	case source.Err != nil || x.route.interferes(x.proxy.cfg, x.api):
 		x.fail(failure)
 	default:
+		if p.packed.Bytes != nil {
+			x.body, p.packed = p.packed, x.body
+		}
+		x.held.Set(0)
 		passThrough(x, source)
 	}
 }
 
-// readRequest reads the body within the limit and the budget. On failure, x.body holds what has been read.
-func readRequest(x *exchange, source *http1.Body) (*rewrite.Request, *rewrite.Failure) {
-	for b, limit := &x.body, int(x.proxy.cfg.MaxRequestBytes); ; {
-		if max(source.Length, len(b.Bytes)) > limit {
-			return nil, rewrite.Failf(rewrite.TooLarge, "the request is larger than %d bytes (TOOLMEND_MAX_REQUEST_BYTES)", limit)
-		}
-		if source.Done() {
-			return rewrite.ReadRequest(x.api, b.Bytes)
-		}
-		if len(b.Bytes) == cap(b.Bytes) && !b.Grow(max(source.Length, min(2*len(b.Bytes), limit+1))) {
-			return nil, rewrite.Failf(rewrite.Overloaded, "no memory is left for the request (TOOLMEND_MEMORY_BUDGET)")
-		}
-		n, err := source.Read(b.Bytes[len(b.Bytes):cap(b.Bytes)])
-		b.Bytes = b.Bytes[:len(b.Bytes)+n]
-		if err != nil && !source.Done() {
-			return nil, cmp.Or(x.cancelled.Load(), uploadFailure(x, err))
+const (
+	// exchangeSize is about what an open stream takes beside its connection and what it holds.
+	exchangeSize = 20 << 10
+	headCopies   = 3 // fasthttp keeps a head as it came and parsed, and one more goes upstream
+	// workCopies is how many times its size a body may take while it is read or translated.
+	workCopies = 2
+)
+
+// read reads and scans the request. On failure, what has been read of the client's bytes is in packed, or else in
+// the exchange's body.
+func (p *planner) read(source *http1.Body) *rewrite.Failure {
+	x := p.x
+	limit := int(x.proxy.cfg.MaxRequestBytes)
+	if source.Length <= limit && !x.proxy.budget.Fits(source.Length) {
+		return noRoom()
+	}
+	if err := fill(&x.body, source, source.Length, limit); err != nil {
+		return cmp.Or(x.cancelled.Load(), uploadFailure(x, err))
+	}
+	if e := encodingOf(&x.ctx.Request.Header); e != nil && len(x.body.Bytes) > 0 {
+		x.body, p.packed = p.packed, x.body
+		if f := e.unpack(x, p.packed.Bytes); f != nil {
+			return f
 		}
 	}
+	if !x.held.Set(workCopies * len(x.body.Bytes)) {
+		return noRoom()
+	}
+	request, failure := rewrite.ReadRequest(x.api, x.body.Bytes)
+	if failure == nil {
+		p.request, p.model = request, upstream.Model{Prefix: prefixOf(x), Name: request.Model}
+		x.held.Owe(request.Held())
+	}
+	return failure
 }
 
-func uploadFailure(x *exchange, err error) *rewrite.Failure {
-	switch {
-	case errors.Is(err, http1.ErrNotTaken):
-		return rewrite.Failf(rewrite.UpstreamIdle, "the upstream has taken none of the request for %v (TOOLMEND_IDLE_TIMEOUT)", x.route.IdleTimeout)
-	case http1.IsTimeout(err):
-		return rewrite.Failf(rewrite.ClientStalled, "the request's body stopped coming (TOOLMEND_CLIENT_TIMEOUT)")
-	case errors.Is(err, http1.ErrFraming):
-		return rewrite.Failf(rewrite.BadRequest, "the request's body has %v", err)
+var errTooLarge = errors.New("too large")
+
+// fill reads a body whose length is given, or else negative. Memory is taken as the bytes come, and not for a length
+// that is only declared.
+func fill(b *budget.Body, source io.Reader, length, limit int) error {
+	for err := error(nil); max(length, len(b.Bytes)) <= limit; {
+		size := len(b.Bytes)
+		switch {
+		case size == length || err == io.EOF:
+			return nil
+		case err != nil:
+			return err
+		case size == cap(b.Bytes) && !b.Grow(nextSize(size, length, limit)):
+			return http1.ErrNoRoom
+		}
+		var n int
+		n, err = source.Read(b.Bytes[size:cap(b.Bytes)])
+		b.Bytes = b.Bytes[:size+n]
 	}
-	return rewrite.Failf(rewrite.ClientLeft, "the client left while it sent its request")
+	return errTooLarge
+}
+
+// nextSize grows quickly at first, so that an ordinary request is hardly copied.
+func nextSize(size, length, limit int) int {
+	next := max(32<<10, min(16*size, 512<<10), 2*size)
+	if length >= 0 {
+		return min(next, length)
+	}
+	return min(next, limit+1)
 }
 
 // maxPrefix bounds the prefixes that are told apart, since listings keep theirs.
@@ -86,80 +131,4 @@ func prefixOf(x *exchange) string {
 		return ""
 	}
 	return string(bytes.TrimSuffix(prefix, []byte("/v1")))
-}
-
-// A planner plans the attempts of a request that has been read.
-type planner struct {
-	x       *exchange
-	request *rewrite.Request
-	model   upstream.Model
-	plan    rewrite.Plan // of the attempt under way
-	// lessons are this request's own. Another request can make the upstream forget at any moment, and without
-	// them a refused request could be sent again for ever.
-	lessons upstream.Lessons
-}
-
-func (p *planner) replan() {
-	r := p.x.route
-	var listing *servers.Listing
-	if r.needsListing() {
-		listing = r.upstream.Listing(&p.x.ctx.Request.Header, p.model.Prefix)
-	}
-	facts := r.upstream.Facts(listing, p.model)
-	facts.Lessons |= p.lessons
-	plan, why := r.plan(p.x.proxy.cfg, facts)
-	p.plan = plan
-	if why != "" {
-		p.x.proxy.logChoice(&p.plan, why)
-	}
-}
-
-// learn takes a lesson, and passes it on to other requests unless the server may have echoed its words from this
-// one. The body must have been taken back; without it, only a lesson that needs no words is passed on.
-func (p *planner) learn(lesson rewrite.Lesson) {
-	p.lessons = p.lessons.With(lesson)
-	if body := p.x.body.Bytes; lesson == rewrite.NeedsBan || body != nil && !rewrite.Quotes(body, lesson) {
-		p.x.route.upstream.Learn(p.model, lesson)
-	}
-}
-
-// dispatch chooses the handler, and sends the request.
-func (p *planner) dispatch() {
-	x := p.x
-	if x.route.mayServe(x.api) && !p.request.Prefill() {
-		p.replan()
-	}
-	switch plan := &p.plan; {
-	case plan.Route != nil && x.api.Served(plan.Mode, x.route.Translate):
-		p.startSession()
-	case plan.Mode == config.ModeRepair && plan.Family != nil && servers.Of(plan.Server).NoParser != nil:
-		x.handler = &refusable{relay: relay{x}, planner: p}
-		x.send(http1.Request{Target: http1.Target(x.ctx)}, [][]byte{x.body.Bytes})
-		x.body.Keep()
-	default:
-		x.handler = relay{x}
-		x.send(http1.Request{Target: http1.Target(x.ctx)}, [][]byte{x.body.Bytes})
-		x.body.Free()
-	}
-}
-
-func (p *planner) startSession() {
-	x := p.x
-	x.outcome.Record = x.proxy.captures.Begin(x.api, x.body.Bytes)
-	session, body, failure := rewrite.NewSession(p.request, x.body.Bytes, p.plan)
-	if failure != nil {
-		x.fail(failure)
-		return
-	}
-	if &body[0] != &x.body.Bytes[0] {
-		x.body.Replace(body)
-	}
-	if session.Streamed() {
-		x.idle = x.route.IdleTimeout
-	}
-	if r := (reading{planner: p, session: session}); p.plan.Mode == config.ModeObserve {
-		(&observe{relay: relay{x}, reading: r}).send()
-	} else {
-		(&mend{reading: r}).send()
-	}
 }

@@ -81,7 +81,10 @@ func (m *mend) noteHold(now time.Time) {
 }
 
 func (m *mend) more(now time.Time) bool {
-	m.account()
+	if m.session.State() == rewrite.Open && !m.account() {
+		m.x.cancel(noRoom())
+		return false
+	}
 	if m.x.body.Kept() && !m.session.NeedsBody() {
 		m.x.body.Free()
 	}

@@ -15,8 +15,9 @@ import (
 // reading is what the two handlers share that have a session read the answer.
 type reading struct {
 	*planner
-	session    *rewrite.Session
-	untilCount int // bytes of the upstream to go until the held ones are counted again
+	session     *rewrite.Session
+	fromRequest int // what the session held before any answer
+	untilCount  int // bytes of the upstream to go until the held ones are counted again
 }
 
 // begin tells the session of the answer's head, and reports whether its body is an event stream.
@@ -32,16 +33,24 @@ func (r *reading) write(dst, p []byte) []byte {
 	return r.session.Write(dst, p)
 }
 
-// account brings the budget up to date, in steps, so that most chunks do not touch it.
-func (r *reading) account() {
+// answerCopies is how many times its size a held part of an answer may take on its way out: as it came, decoded,
+// mended and written. It is charged so from the start, so that an answer which has fitted can be delivered.
+const answerCopies = 4
+
+// account brings the budget up to date, and reports whether there is room. It does so in steps, so that most chunks
+// do not touch the budget. A capture is given up before its request is.
+func (r *reading) account() bool {
 	if r.untilCount > 0 {
-		return
+		return true
 	}
 	r.untilCount = 2 << 10
-	if held := (r.session.Held() + r.x.outcome.Record.Size()) &^ (1<<10 - 1); held != r.x.held {
-		r.x.proxy.budget.Charge(held - r.x.held)
-		r.x.held = held
+	x, held := r.x, r.session.Held()
+	held = (held + (answerCopies-1)*max(held-r.fromRequest, 0)) &^ (1<<10 - 1)
+	if x.outcome.Record != nil && x.held.Set(held+2*x.outcome.Record.Size()) {
+		return true
 	}
+	x.outcome.Record = nil
+	return x.held.Set(held)
 }
 
 func (r *reading) describe(o *report.Outcome) {
@@ -60,7 +69,7 @@ type observe struct {
 
 func (o *observe) send() {
 	o.x.handler = o
-	o.x.send(http1.Request{Target: http1.Target(o.x.ctx)}, [][]byte{o.x.body.Bytes})
+	o.reading.sendUntouched()
 	o.x.body.Free()
 }
 
@@ -81,7 +90,13 @@ func (o *observe) body(p []byte, now time.Time) {
 }
 
 func (o *observe) more(time.Time) bool {
-	o.reading.account()
+	if cap(o.dropped) > 32<<10 {
+		o.dropped = nil
+	}
+	if !o.reading.account() { // the answer goes on unobserved
+		o.x.handler, o.x.outcome.Record = o.relay, nil
+		o.x.held.Set(0)
+	}
 	return true
 }
 

@@ -168,7 +168,7 @@ func TestCloseDelimitedAnswers(t *testing.T) {
 	r.failed()
 }
 
-func TestCompressedBodiesPassUntouched(t *testing.T) {
+func TestCompressedAnswersAndUnknownEncodingsPassUntouched(t *testing.T) {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	_, _ = io.WriteString(packer, completion(`"content":"Hi"`, "stop"))
@@ -181,7 +181,7 @@ func TestCompressedBodiesPassUntouched(t *testing.T) {
 	for _, got := range []reply{
 		r.do("GET", "/other", "", "Accept-Encoding: gzip"),
 		r.post(rewrite.Chat, chatWhole, "Accept-Encoding: gzip"),
-		r.post(rewrite.Chat, packed.String(), "Content-Encoding: gzip"),
+		r.post(rewrite.Chat, packed.String(), "Content-Encoding: compress"),
 	} {
 		equal(t, "body", got.want(t, 200).body, packed.String())
 		equal(t, "encoding", got.header.Get("Content-Encoding"), "gzip")

@@ -60,6 +60,7 @@ func New(cfg *config.Config, log *zap.Logger, version string) (*Proxy, error) {
 	p.server = &fasthttp.Server{
 		Handler:        p.handle,
 		HeaderReceived: http1.TakeOverBody,
+		ConnState:      http1.Release,
 		ErrorHandler:   p.badRequest,
 		Logger:         silence{},
 
@@ -82,14 +83,19 @@ func New(cfg *config.Config, log *zap.Logger, version string) (*Proxy, error) {
 	return p, nil
 }
 
+// BoundMemory keeps the resident memory of the whole process under MEMORY_BUDGET × 1.5 + 64 MiB: it lowers the
+// runtime's memory limit, and refuses large requests while the heap is larger than the budget explains. It is
+// for a program that does nothing but serve.
+func (p *Proxy) BoundMemory() { p.budget.BoundProcess() }
+
 // Serve serves clients until Shutdown.
 func (p *Proxy) Serve(l net.Listener) error {
-	return p.server.Serve(&http1.Listener{Listener: l, Log: p.log, Patience: p.cfg.ClientTimeout})
+	return p.server.Serve(&http1.Listener{Listener: l, Log: p.log, Budget: p.budget, MaxHead: int(p.cfg.MaxHeaderBytes), Patience: p.cfg.ClientTimeout})
 }
 
 // ServeAdmin serves the probes, metrics and routes until Shutdown.
 func (p *Proxy) ServeAdmin(l net.Listener) error {
-	return p.admin.Serve(&http1.Listener{Listener: l, Log: p.log, Plain: true})
+	return p.admin.Serve(&http1.Listener{Listener: l, Log: p.log, Budget: p.budget, Plain: true})
 }
 
 // Reload gives new requests the routes of cfg, or only counts err if that is not nil. Open requests keep theirs.
@@ -186,12 +192,13 @@ func (p *Proxy) badRequest(ctx *fasthttp.RequestCtx, err error) {
 		f = rewrite.Failf(rewrite.ClientStalled, "the request did not arrive in time (TOOLMEND_CLIENT_TIMEOUT)")
 		status = f.Status()
 	}
-	if c, ok := ctx.Conn().(*http1.Client); ok {
-		c.Refuse()
+	if c, ok := ctx.Conn().(*http1.Client); ok && c.Refuse() {
+		f = noRoom()
+		status = f.Status()
 	}
 	p.routes.Load().fallback().report.ReportUnread(status, f)
+	describeFailure(&ctx.Response.Header, f)
 	ctx.SetStatusCode(status)
-	ctx.SetContentType(http1.JSONType)
 	ctx.SetBody(rewrite.Chat.AppendFailure(nil, f))
 }
 

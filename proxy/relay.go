@@ -95,5 +95,6 @@ func (r *refusable) end(cut *rewrite.Failure) {
 func (r *refusable) giveUp() {
 	r.x.handler = r.relay
 	r.x.body.Free()
+	r.x.held.Set(0)
 	r.x.reply.Append(r.refusal)
 }

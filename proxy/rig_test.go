@@ -77,9 +77,6 @@ func startWith(t *testing.T, cfg *config.Config, clients net.Listener, options .
 	t.Cleanup(func() {
 		transport.CloseIdleConnections()
 		r.settle()
-		if used := p.budget.Used.Load(); used != 0 {
-			t.Errorf("%d bytes of the budget are still in use", used)
-		}
 		for _, route := range p.routes.Load().routes {
 			if open, streams := r.metric(`open_requests{route="`+route.Name+`"}`), r.metric(`open_streams{route="`+route.Name+`"}`); open != 0 || streams != 0 {
 				t.Errorf("route %s still counts %v requests and %v streams", route.Name, open, streams)
@@ -88,6 +85,7 @@ func startWith(t *testing.T, cfg *config.Config, clients net.Listener, options .
 		ended, end := context.WithCancel(context.Background())
 		end()
 		_ = p.Shutdown(ended)
+		eventually(t, "all of the budget to be given back", func() bool { return p.budget.Used.Load() == 0 })
 	})
 	return r
 }

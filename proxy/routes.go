@@ -41,7 +41,7 @@ func (p *Proxy) setRoutes(cfg *config.Config) {
 			u = old.upstreams[r.Upstream]
 		}
 		if u == nil {
-			u = upstream.New(r.Upstream, p.cfg, p.log)
+			u = upstream.New(r.Upstream, p.cfg, p.budget, p.log)
 		}
 		u.Catalog.Store(r.Catalog)
 		table.upstreams[r.Upstream] = u
@@ -66,7 +66,7 @@ func (r *route) mayServe(api rewrite.API) bool {
 // reads reports whether a request is to be read before it is sent on: to be served, or because its model could
 // lead it elsewhere than to the route that its path gives.
 func (t *routeTable) reads(h *fasthttp.RequestHeader, api rewrite.API, byPath *route) bool {
-	if !h.IsPost() || http1.Compressed(h.ContentEncoding()) {
+	if !h.IsPost() || http1.Compressed(h.ContentEncoding()) && encodingOf(h) == nil {
 		return false
 	}
 	isJSON := api != "" || bytes.Contains(h.ContentType(), []byte("json"))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolmend/toolmend/rewrite/internal/event"
 	"github.com/toolmend/toolmend/rewrite/internal/mend"
+	"github.com/toolmend/toolmend/rewrite/internal/translate"
 )
 
 // A Reason is why a request failed. It is the code of toolmend's own errors, and a label in its metrics.
@@ -97,6 +98,9 @@ func upstreamFailure(e *event.Error) *Failure {
 }
 
 func untranslatable(e *event.Error) *Failure {
+	if e == translate.ErrNoRoom {
+		return Failf(Overloaded, "no memory is left to translate the request (TOOLMEND_MEMORY_BUDGET)")
+	}
 	return &Failure{Reason: BadRequest, Detail: "the request cannot be translated to chat", err: e}
 }
 

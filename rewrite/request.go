@@ -106,8 +106,11 @@ func (r *Request) checkBounds() *Failure {
 
 // held is about the number of bytes that the request keeps.
 func (r *Request) held() int {
-	const stringHeader = 16
-	n := r.tools.Size() + len(r.templateKwargs) + len(r.reasoningEffort)
+	const stringHeader, entry = 16, 48
+	n := r.tools.Size() + len(r.Model) + len(r.templateKwargs) + len(r.reasoningEffort) + entry*len(r.healing)
+	for _, m := range r.object.Members {
+		n += entry + len(m.Key)
+	}
 	for _, list := range [][]string{r.stops, r.choice.allowed, r.callIDs} {
 		for _, text := range list {
 			n += stringHeader + len(text)

@@ -27,6 +27,7 @@ type Plan struct {
 	Root   string          // the name that gave the family away, if not the request's own
 	Budget *RetryBudget    // the upstream's
 	Ban    bool            // ban the call opener, if the request is of the kind for it
+	Memory Memory          // nil grants all
 }
 
 // State is where a Session stands.
@@ -115,7 +116,7 @@ func (s *Session) adopt(p Plan) *Failure {
 func (s *Session) reparses() bool { return s.plan.Mode == config.ModeReparse && s.plan.Family != nil }
 
 func (s *Session) translate(body []byte) ([]byte, *Failure) {
-	target := translate.Target{Server: s.plan.Server, Family: s.plan.Family, Model: cmp.Or(s.plan.Root, s.request.Model)}
+	target := translate.Target{Memory: s.plan.Memory, Server: s.plan.Server, Family: s.plan.Family, Model: cmp.Or(s.plan.Root, s.request.Model)}
 	var result translate.Result
 	var refusal *event.Error
 	switch doc := body[s.request.object.Open:]; {
@@ -246,7 +247,7 @@ func (s *Session) KeepAlive(dst []byte) []byte { return s.writer.KeepAlive(dst) 
 // Held is about the number of bytes that the session holds.
 func (s *Session) Held() int {
 	g := &s.generation
-	n := len(g.body) + g.events.Held() + s.writer.Held() + s.request.size
+	n := len(g.body) + g.events.Held() + s.writer.Held() + s.request.size + turnSize*len(g.turns)
 	for _, t := range g.turns {
 		if t != nil {
 			n += t.Held()

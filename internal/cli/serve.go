@@ -35,6 +35,7 @@ func serve(ctx context.Context, version string, environ []string) error {
 	if err != nil {
 		return err
 	}
+	p.BoundMemory()
 	admin, err := net.Listen("tcp", cfg.AdminListen)
 	if err != nil {
 		return fmt.Errorf("TOOLMEND_ADMIN_LISTEN: %w", err)

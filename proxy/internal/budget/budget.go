@@ -1,25 +1,28 @@
-// Package budget bounds the memory that requests make toolmend hold.
+// Package budget bounds the memory that clients make toolmend hold. Each connection has an Account, and whatever
+// grows on its behalf takes a Charge on it first. When the budget is full, the bodies that are kept for retries
+// are given up, then connections that hold more than their turn give way (room.go), and then the charge is refused.
 package budget
 
 import (
 	"container/list"
-	"math/bits"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"github.com/toolmend/toolmend/config"
 )
 
-// A Budget is the bytes that all bodies and held calls may take together. Past it, the bodies that are kept for
-// retries are given up, oldest first, and then new requests are refused.
+// A Budget is safe for concurrent use.
 type Budget struct {
 	Limit int64
 	Used  atomic.Int64
+	heap  atomic.Pointer[heapWatch] // nil until BoundProcess
 
-	mu   sync.Mutex
-	kept list.List // of *body
+	mu       sync.Mutex
+	kept     list.List // of *Body, oldest first
+	accounts list.List // of *Account
 }
 
 // New returns a budget of the given size, or for 0 of half the memory that the process may use.
@@ -34,110 +37,126 @@ func New(setting config.Bytes) *Budget {
 	return &Budget{Limit: int64(memory / 2)}
 }
 
-// Charge adds bytes that are in use already, or takes them off, and reports whether the budget still holds.
-func (b *Budget) Charge(n int) bool {
-	if b.Used.Add(int64(n)) <= b.Limit || n < 0 {
-		return true
+// small is the most that an ordinary request holds. The last eighth of the budget is for accounts within it, and
+// half of that for those that have begun.
+const small = 256 << 10
+
+// ceiling is how full an account of the size may make the budget.
+func (b *Budget) ceiling(size int64) int64 {
+	if size <= small {
+		return b.Limit
 	}
+	return b.Limit - b.Limit/8
+}
+
+// Fits reports whether a charge could ever be granted.
+func (b *Budget) Fits(n int) bool { return int64(n) <= b.ceiling(int64(n)) }
+
+// An Account is all that one connection holds.
+type Account struct {
+	budget *Budget
+	evict  func()
+	size   atomic.Int64
+	// waitingSince is when toolmend began to wait for the client, on the clock of now, or 0 while it does not.
+	waitingSince atomic.Int64
+	idle         atomic.Bool // the wait is for a request
+
+	// These two are under the budget's lock.
+	place   *list.Element
+	evicted bool
+}
+
+// Open opens an account. evict must end the connection soon, and not block. Any goroutine may call it.
+func (b *Budget) Open(evict func()) *Account {
+	a := &Account{budget: b, evict: evict}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for b.Used.Load() > b.Limit && b.kept.Len() > 0 {
-		oldest := b.kept.Remove(b.kept.Front()).(*Body)
-		oldest.place = nil
-		oldest.release()
-	}
-	return b.Used.Load() <= b.Limit
+	a.place = b.accounts.PushBack(a)
+	return a
 }
 
-// A Body is a request's bytes, charged to the budget. Between Keep and Take, the budget may free it.
-type Body struct {
-	Bytes  []byte
-	Budget *Budget
-	kept   bool          // between Keep and Take; only the request reads it
-	place  *list.Element // among the kept bodies, under the budget's lock
+// Close is called when the connection has ended. Each Charge is given back by its owner.
+func (a *Account) Close() {
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	a.budget.accounts.Remove(a.place)
 }
 
-// Grow makes room for size bytes in all, or reports that the budget has none.
-func (b *Body) Grow(size int) bool {
-	size, class := sizeClass(size)
-	if int64(size) > b.Budget.Limit { // giving up the kept bodies would be in vain
+var started = time.Now()
+
+func now() time.Duration { return time.Since(started) }
+
+// Wait says that toolmend waits for the client until Resume: if idle for a request, and else inside one.
+func (a *Account) Wait(idle bool) {
+	a.idle.Store(idle)
+	a.waitingSince.Store(int64(now()))
+}
+
+// Resume ends the wait.
+func (a *Account) Resume() { a.waitingSince.Store(0) }
+
+func (a *Account) add(n int) {
+	a.size.Add(int64(n))
+	a.budget.Used.Add(int64(n))
+}
+
+// take adds n bytes if they fit under the ceiling, or room can be made for them.
+func (a *Account) take(n int, ceiling int64) bool {
+	b, size := a.budget, a.size.Load()+int64(n)
+	if size > ceiling || size > small && b.heap.Load().overgrown() {
 		return false
 	}
-	if !b.Budget.Charge(size) {
-		b.Budget.Charge(-size)
-		return false
-	}
-	var larger []byte
-	if class < len(bodyPools) {
-		if pooled, ok := bodyPools[class].Get().(*[]byte); ok {
-			larger = (*pooled)[:0]
+	for began := now(); ; {
+		used := b.Used.Load()
+		if used+int64(n) > ceiling {
+			if now()-began > evictionTime || !b.makeRoom(a, size, ceiling-int64(n)) {
+				return false
+			}
+		} else if b.Used.CompareAndSwap(used, used+int64(n)) {
+			a.size.Add(int64(n))
+			return true
 		}
 	}
-	if larger == nil {
-		larger = make([]byte, 0, size)
+}
+
+// A Charge is a part of an account that has one owner, who must Set it to 0 in the end.
+type Charge struct {
+	Account *Account
+	size    int
+}
+
+// Set changes the size, or reports that there is no room for more. It may wait for others to give way.
+func (c *Charge) Set(size int) bool {
+	a, more := c.Account, size-c.size
+	if more < 0 {
+		a.add(more)
+	} else if more > 0 && !a.take(more, a.budget.ceiling(a.size.Load()+int64(more))) {
+		return false
 	}
-	larger = append(larger, b.Bytes...)
-	b.Free()
-	b.Bytes = larger
+	c.size = size
 	return true
 }
 
-// Replace frees the body and takes over other bytes.
-func (b *Body) Replace(other []byte) {
-	b.Free()
-	b.Bytes = other
-	b.Budget.Charge(cap(other))
-}
+// Reserve adds to the size, or reports that there is no room.
+func (c *Charge) Reserve(n int) bool { return c.Set(c.size + n) }
 
-// Free gives the bytes back, kept or not.
-func (b *Body) Free() {
-	b.Take()
-	b.release()
-}
-
-func (b *Body) release() {
-	if b.Bytes == nil {
-		return
-	}
-	b.Budget.Used.Add(-int64(cap(b.Bytes)))
-	if size, class := sizeClass(cap(b.Bytes)); size == cap(b.Bytes) && class < len(bodyPools) {
-		bodyPools[class].Put(new(b.Bytes))
-	}
-	b.Bytes = nil
-}
-
-// Keep sets the body aside for a retry.
-func (b *Body) Keep() {
-	b.Budget.mu.Lock()
-	defer b.Budget.mu.Unlock()
-	b.kept, b.place = true, b.Budget.kept.PushBack(b)
-}
-
-// Kept reports whether the body has been set aside, and not taken back.
-func (b *Body) Kept() bool { return b.kept }
-
-// Take returns a kept body to its request, and reports whether it is still there.
-func (b *Body) Take() bool {
-	if !b.kept {
+// Begin is Reserve for a new request, which leaves room for those under way to finish.
+func (c *Charge) Begin(n int) bool {
+	b := c.Account.budget
+	if !c.Account.take(n, b.Limit-b.Limit/16) {
 		return false
 	}
-	b.kept = false
-	b.Budget.mu.Lock()
-	defer b.Budget.mu.Unlock()
-	if b.place != nil {
-		b.Budget.kept.Remove(b.place)
-		b.place = nil
-	}
-	return b.Bytes != nil
+	c.size += n
+	return true
 }
 
-// bodyPools hold buffers from 1 KiB to 2 MiB, so that a stream of long prompts makes no garbage.
-var bodyPools [45]sync.Pool
-
-// sizeClass rounds a size up to one of four steps between two powers of two.
-func sizeClass(size int) (rounded, class int) {
-	size = max(size, 1<<10) - 1
-	shift := bits.Len(uint(size)) - 3
-	steps := size>>shift + 1
-	return steps << shift, 4*(shift-8) + steps - 4
+// Owe is Set for memory that is in use already, so it is charged in any case. If it reports that there was no room,
+// the owner must let go soon.
+func (c *Charge) Owe(size int) bool {
+	if c.Set(size) {
+		return true
+	}
+	c.Account.add(size - c.size)
+	c.size = size
+	return false
 }

@@ -11,21 +11,26 @@ import (
 
 // A Body reads one request's body from its connection.
 type Body struct {
-	Length  int   // as declared, or Chunked, or untilClose if the request declares no body
-	Err     error // of the read that failed
-	conn    *Client
-	framing framing
+	HeadSize int
+	Length   int   // as declared, or Chunked, or untilClose if the request declares no body
+	Err      error // of the read that failed
+	conn     *Client
+	framing  framing
 }
 
 // BeginRequest returns the body of the request whose head fasthttp has read.
 func (c *Client) BeginRequest(h *fasthttp.RequestHeader) *Body {
 	length, _ := strconv.Atoi(string(h.Peek(bodyHeader))) // TakeOverBody wrote it
-	r := &Body{Length: length, conn: c, framing: newFraming(0)}
+	r := &Body{HeadSize: c.headSize, Length: length, conn: c, framing: newFraming(0)}
 	if length != untilClose {
 		r.framing = newFraming(length)
 	}
+	c.headSize = 0
 	c.interrupted.Store(false)
 	c.unread.Store(!r.Done())
+	if !r.Done() {
+		c.Account.Wait(false)
+	}
 	return r
 }
 
@@ -49,6 +54,9 @@ func (r *Body) Read(p []byte) (n int, err error) {
 		n = r.unframe(window[:size])
 	}
 	c.unread.Store(!r.Done())
+	if r.Done() {
+		c.Account.Resume()
+	}
 	if n == 0 && r.Done() {
 		return 0, io.EOF
 	}

@@ -123,3 +123,23 @@ func FuzzHeadEnd(f *testing.F) {
 		}
 	})
 }
+
+func FuzzSays(f *testing.F) {
+	for _, body := range []string{": ping\n\n", "data: {}\n\n: a\r\n", " \n\t", "data:\n:\n", "{\"a\":1}", ":a\rb"} {
+		f.Add(body, uint8(0))
+	}
+	f.Fuzz(func(t *testing.T, body string, size uint8) {
+		var trip Trip
+		at := 0
+		for piece := range slices.Chunk([]byte(body), int(size)+1) {
+			want := false
+			for i, c := range piece {
+				line := body[:at+i+1]
+				line = strings.TrimLeft(line[strings.LastIndexAny(line, "\r\n")+1:], " \t")
+				want = want || c != '\r' && line != "" && line[0] != ':'
+			}
+			equal(t, fmt.Sprintf("%q at %d", body, at), trip.Says(piece), want)
+			at += len(piece)
+		}
+	})
+}

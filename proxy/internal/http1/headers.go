@@ -24,7 +24,7 @@ type Request struct {
 	Target []byte                  // the path and query
 	Length int                     // of the body, or Chunked
 
-	Rewritten  bool // toolmend reads the answer, so it must not be compressed
+	Rewritten  bool // the body is toolmend's, which reads the answer, so neither is compressed
 	Translated bool // it goes to another API's endpoint
 	Upgrade    bool // it asks for a WebSocket
 }
@@ -73,7 +73,7 @@ func (r *Request) Headers() iter.Seq2[[]byte, []byte] {
 		for key, value := range h.AllInOrder() { // All would parse the cookies and write them anew
 			name := string(key)
 			local := name == fasthttp.HeaderHost || name == fasthttp.HeaderExpect || hopByHop(key, connection)
-			outdated := r.Rewritten && (name == fasthttp.HeaderAcceptEncoding || slices.Contains(digests, name))
+			outdated := r.Rewritten && (name == fasthttp.HeaderAcceptEncoding || name == fasthttp.HeaderContentEncoding || slices.Contains(digests, name))
 			if !local && !outdated && !yield(key, value) {
 				return
 			}

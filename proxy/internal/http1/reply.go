@@ -55,9 +55,12 @@ func (r *Reply) Append(p []byte) { r.Put(append(r.Buffer(), p...)) }
 // Pending returns the output that has not been written.
 func (r *Reply) Pending() []byte { return r.out[min(chunkRoom, len(r.out)):] }
 
+// pooled reports whether the buffer goes back to the pool. A large one is left to the collector.
+func (r *Reply) pooled() bool { return r.lent != nil && cap(r.out) <= 4*readSize }
+
 // Discard drops the pending output, so that a waiting stream has no buffer.
 func (r *Reply) Discard() {
-	if r.lent != nil && cap(r.out) <= 4*readSize {
+	if r.pooled() {
 		*r.lent = r.out
 		outputBuffers.Put(r.lent)
 	}
@@ -91,7 +94,11 @@ func (r *Reply) Flush(now time.Time) (err error) {
 
 // Whole hands fasthttp the pending output as all of the body.
 func (r *Reply) Whole() {
-	r.ctx.Response.SetBody(r.Pending())
+	if r.pooled() {
+		r.ctx.Response.SetBody(r.Pending())
+	} else {
+		r.ctx.Response.SetBodyRaw(r.Pending())
+	}
 	if r.ctx.IsHead() && r.Committed {
 		r.ctx.Response.Header.SetContentLength(r.length)
 	}
@@ -126,6 +133,7 @@ func (r *Reply) hijack(rest, end func()) {
 	head := bytes.Clone(r.ctx.Response.Header.Header())
 	r.ctx.HijackSetNoResponse(true)
 	r.ctx.Hijack(func(net.Conn) {
+		defer Release(r.client, fasthttp.StateClosed) // which fasthttp does not say of such a connection
 		defer end()
 		if _, err := r.client.Write(head); err == nil {
 			r.Writing = true

@@ -44,21 +44,6 @@ const pieceSize = 4 << 10
 // pieceBuffers are for reads that hold their buffer while they wait.
 var pieceBuffers = sync.Pool{New: func() any { return new([pieceSize]byte) }}
 
-// send writes all of p, and fails once the peer has taken nothing for the length of patience.
-func (s *Socket) send(p []byte, patience time.Duration) error {
-	for p = p[s.sendNow(p):]; len(p) > 0; {
-		if err := s.SetWriteDeadline(time.Now().Add(patience)); err != nil {
-			return err
-		}
-		n, err := s.Write(p)
-		if err != nil && (n == 0 || !IsTimeout(err)) {
-			return err
-		}
-		p = p[n:]
-	}
-	return nil
-}
-
 // stalePortable reports whether an idle connection has been closed, or has bytes that nobody asked for.
 func (s *Socket) stalePortable() bool {
 	if secured, ok := s.Conn.(*tls.Conn); ok {

@@ -5,6 +5,8 @@ import (
 	"net"
 	"testing"
 	"time"
+
+	"github.com/toolmend/toolmend/proxy/internal/budget"
 )
 
 func socketPair(t *testing.T) (near net.Conn, far *net.TCPConn) {
@@ -55,18 +57,31 @@ func TestPumpEndsAtItsDeadlineAndAtAReset(t *testing.T) {
 	})
 }
 
-func TestSendWaitsForAPeerThatReadsAndNoOther(t *testing.T) {
+func TestWriteWaitsForAClientThatReadsAndNoOther(t *testing.T) {
 	eachSocket(t, func(t *testing.T, s *Socket, peer *net.TCPConn) {
+		b := budget.New(256 << 20)
+		c := newClient(s.Conn, b, 0, patience)
 		sent, received := []byte(noise(16<<20)), make(chan []byte)
-		go func() { got, _ := io.ReadAll(io.LimitReader(peer, 16<<20)); received <- got }()
-		must(t, s.send(sent, patience))
+		go func() {
+			eventually(t, "the charge", func() bool { return b.Used.Load() > 16<<20 })
+			got, _ := io.ReadAll(io.LimitReader(peer, 16<<20))
+			received <- got
+		}()
+		_, err := c.Write(sent)
+		must(t, err)
 		equal(t, "all bytes", string(await(t, "the bytes", received)) == string(sent), true)
-		var err error
-		for err == nil {
-			err = s.send(sent, 20*time.Millisecond)
+		for c.patience = 20 * time.Millisecond; err == nil; {
+			_, err = c.Write(sent)
 		}
 		equal(t, "timeout", IsTimeout(err), true)
+		equal(t, "charged afterwards", b.Used.Load(), 0)
 	})
+}
+
+func TestWriteWithoutRoomDoesNotWaitLong(t *testing.T) {
+	near, _ := socketPair(t)
+	_, err := newClient(near, budget.New(1<<20), 0, time.Hour).Write(make([]byte, 32<<20))
+	equal(t, "error", err, ErrNoRoom)
 }
 
 func TestStaleFindsClosedAndTalkingPeers(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/proxy/internal/budget"
 )
 
 // A Trip is one request to the upstream and the reading of its answer.
@@ -29,6 +30,7 @@ type Trip struct {
 	head     []byte // of the answer, while it is incomplete
 	headEnd  headEnd
 	body     framing
+	line     lineKind  // of the body's unfinished line
 	uploaded chan bool // if the body goes up on another goroutine: whether all of it went
 }
 
@@ -139,6 +141,34 @@ func (t *Trip) Next(p []byte) (data, rest []byte) {
 	return data, rest
 }
 
+type lineKind uint8
+
+const (
+	blank lineKind = iota
+	comment
+	substance
+)
+
+// Says reports whether the body's next bytes hold more than blanks and an event stream's comments, which a gateway
+// sends whether or not the server behind it lives.
+func (t *Trip) Says(p []byte) bool {
+	for i, c := range p {
+		switch {
+		case c == '\n' || c == '\r':
+			t.line = blank
+		case t.line == blank && c == ':':
+			t.line = comment
+		case t.line == substance, t.line == blank && c != ' ' && c != '\t':
+			t.line = substance
+			if end := bytes.LastIndexAny(p[i:], "\r\n"); end >= 0 {
+				t.Says(p[i+end:]) // for the kind of the last line
+			}
+			return true
+		}
+	}
+	return false
+}
+
 // Complete reports whether the answer has been read to its end.
 func (t *Trip) Complete() bool { return t.Answered && t.body.done() }
 
@@ -161,6 +191,9 @@ func (t *Trip) Uploader(read []byte, rest *Body, idle time.Duration) func() (who
 	t.uploaded = make(chan bool, 1)
 	return func() (whole bool, err error) {
 		defer func() { t.uploaded <- whole }()
+		charge := budget.Charge{Account: rest.conn.Account}
+		charge.Owe(readSize)
+		defer charge.Set(0)
 		buffer := readBuffers.Get().(*[readSize]byte)
 		defer readBuffers.Put(buffer)
 		for body := io.MultiReader(bytes.NewReader(read), rest); ; {
@@ -200,6 +233,9 @@ func (t *Trip) upload(piece []byte, from *Client, idle time.Duration) (went bool
 // Tunnel copies both ways between a client and an upstream that have switched protocols, until either ends or is
 // interrupted. It asks cancelled about the interrupts that came before.
 func (t *Trip) Tunnel(c *Client, cancelled func() bool) {
+	buffers := budget.Charge{Account: c.Account}
+	buffers.Owe(2 * readSize)
+	defer buffers.Set(0)
 	_ = c.SetReadDeadline(time.Time{}) // a failure shows in the copy
 	t.SetDeadline(time.Time{})
 	var copying sync.WaitGroup

@@ -62,8 +62,8 @@ func New(version string, log *zap.Logger, captures *capture.Store, b *budget.Bud
 	m.reloads.WithLabelValues("ok")
 	m.reloads.WithLabelValues("error")
 	gauge("toolmend_build_info", "Always 1.", "version", "go_version").WithLabelValues(version, runtime.Version()).Set(1)
-	gauge("toolmend_budget_limit_bytes", "The budget for bodies and held calls.").WithLabelValues().Set(float64(b.Limit))
-	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "toolmend_budget_used_bytes", Help: "Bytes of bodies and held calls."},
+	gauge("toolmend_budget_limit_bytes", "The budget for all that clients make toolmend hold.").WithLabelValues().Set(float64(b.Limit))
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "toolmend_budget_used_bytes", Help: "Bytes charged for connections, requests and answers."},
 		func() float64 { return float64(b.Used.Load()) })
 	dropped := func() float64 { return 0 }
 	if core, ok := log.Core().(interface{ DroppedLines() uint64 }); ok {

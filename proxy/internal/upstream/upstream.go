@@ -15,6 +15,7 @@ import (
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/parsers"
+	"github.com/toolmend/toolmend/proxy/internal/budget"
 	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/rewrite"
 )
@@ -41,12 +42,12 @@ const (
 )
 
 // New does not contact the server.
-func New(address config.Upstream, cfg *config.Config, log *zap.Logger) *Upstream {
+func New(address config.Upstream, cfg *config.Config, b *budget.Budget, log *zap.Logger) *Upstream {
 	u := &Upstream{Address: address, log: log, maxAge: maxConnAge, memory: newMemory()}
 	u.pool = &fasthttp.HostClient{
 		Addr: address.Host,
 		DialTimeout: func(_ string, left time.Duration) (net.Conn, error) {
-			return u.dial(min(cmp.Or(left, cfg.ConnectTimeout), cfg.ConnectTimeout))
+			return http1.Patiently(b, func() (net.Conn, error) { return u.dial(min(cmp.Or(left, cfg.ConnectTimeout), cfg.ConnectTimeout)) })
 		},
 
 		MaxConns:                  math.MaxInt32, // MAX_REQUESTS is the limit
@@ -70,7 +71,9 @@ func (u *Upstream) dial(timeout time.Duration) (conn net.Conn, err error) {
 		conn, err = dialer.Dial(u.Address.Network, u.Address.Address)
 	}
 	if err != nil {
-		u.Forget()
+		if !http1.LacksDescriptors(err) {
+			u.Forget()
+		}
 		return nil, err
 	}
 	return http1.NewSocket(conn), nil

@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/proxy/internal/budget"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -60,7 +61,7 @@ func start(t *testing.T) *server {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.Upstream = New(cfg.Routes[0].Upstream, cfg, zap.NewNop())
+	s.Upstream = New(cfg.Routes[0].Upstream, cfg, budget.New(0), zap.NewNop())
 	return s
 }
 

@@ -346,7 +346,8 @@ func (t *Turn) Sent() Output { return t.given }
 
 // Held is the number of bytes that the turn holds.
 func (t *Turn) Held() int {
-	n := len(t.late.data) + len(t.gated.data)
+	const callSize = 256
+	n := len(t.late.data) + len(t.gated.data) + callSize*len(t.calls)
 	if t.parser != nil {
 		n += t.parser.Held()
 	}

@@ -31,7 +31,7 @@ func TranslateCount(body []byte, t translate.Target) ([]byte, *event.Error) {
 }
 
 func read(body []byte, t translate.Target) (*translate.Chat, *event.Error) {
-	request := translate.Read(body)
+	request := translate.Read(body, t.Memory)
 	chat := translate.NewChat(request, t)
 	chat.Prefill = true
 	chat.MaxTokens = request.Get("max_tokens").Number()

@@ -28,7 +28,7 @@ type settings struct {
 
 // Translate turns a Responses request into a chat request, or says which field stands in the way.
 func Translate(body []byte, t translate.Target) (translate.Result, *event.Error) {
-	request := translate.Read(body)
+	request := translate.Read(body, t.Memory)
 	chat := translate.NewChat(request, t)
 	r := reader{chat: chat, names: newNames(), tools: map[string]tool{}}
 	refuseStoredState(request)

@@ -17,7 +17,11 @@ type Target struct {
 	Server config.Server
 	Family *parsers.Family // nil if unknown
 	Model  string          // the model's root name
+	Memory Memory          // nil grants all
 }
+
+// Memory grants the room for a request's index, and for what is made of it.
+type Memory interface{ Reserve(n int) bool }
 
 // A Result is a translated request. It does not alias the client's body.
 type Result struct {

@@ -15,6 +15,10 @@ import (
 // maxValues bounds a request's index, which takes 24 bytes a value however short the value is.
 const maxValues = 1 << 20
 
+// valueSize is about what a value takes in the index and in the conversation, while their slices grow.
+// It is reserved for valueBatch values at a time.
+const valueSize, valueBatch = 192, 256
+
 // Text is the inside of a JSON string, escapes as written. Texts can be joined without being decoded.
 type Text []byte
 
@@ -34,6 +38,9 @@ type document struct {
 	nodes []node // in document order: a node's descendants follow it
 	keys  []byte // every member's key, unescaped
 	err   *event.Error
+
+	memory Memory // may be nil
+	noRoom bool   // it has refused, and the index is incomplete
 }
 
 type node struct {
@@ -43,14 +50,19 @@ type node struct {
 	next             int32 // the first node that is not a descendant
 }
 
+// ErrNoRoom is the refusal of a request for whose index the budget has no room. It is shared, and must not be changed.
+var ErrNoRoom = &event.Error{Status: http.StatusServiceUnavailable}
+
 // Read indexes a request and returns its top-level object.
-func Read(body []byte) Value {
+func Read(body []byte, memory Memory) Value {
 	guess := min(16+len(body)/128, 4096)
-	d := &document{body: body, nodes: make([]node, 0, guess), keys: make([]byte, 0, 6*guess)}
+	d := &document{body: body, memory: memory, nodes: make([]node, 0, guess), keys: make([]byte, 0, 6*guess)}
 	s := jsonx.Scan(body)
 	d.index(&s, nil, 0)
 	root := Value{doc: d}
 	switch err := s.End(); {
+	case d.noRoom:
+		d.err = ErrNoRoom
 	case len(d.nodes) >= maxValues:
 		root.Refuse("the request holds more than %d JSON values", maxValues)
 	case err != nil:
@@ -65,7 +77,10 @@ func Read(body []byte) Value {
 }
 
 func (d *document) index(s *jsonx.Scanner, key []byte, parent int32) {
-	if len(d.nodes) >= maxValues {
+	if d.memory != nil && !d.noRoom && len(d.nodes)%valueBatch == valueBatch-1 {
+		d.noRoom = !d.memory.Reserve(valueBatch * valueSize)
+	}
+	if d.noRoom || len(d.nodes) >= maxValues {
 		return
 	}
 	first, self := s.Peek(), int32(len(d.nodes))

@@ -1,0 +1,103 @@
+package proxy
+
+import (
+	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/internal/servers"
+	"github.com/toolmend/toolmend/proxy/internal/budget"
+	"github.com/toolmend/toolmend/proxy/internal/http1"
+	"github.com/toolmend/toolmend/proxy/internal/upstream"
+	"github.com/toolmend/toolmend/rewrite"
+)
+
+// A planner plans the attempts of a request that has been read.
+type planner struct {
+	x       *exchange
+	request *rewrite.Request
+	model   upstream.Model
+	packed  budget.Body  // the client's bytes, if they are compressed, until the first attempt has gone
+	plan    rewrite.Plan // of the attempt under way
+	// lessons are this request's own. Another request can make the upstream forget at any moment, and without
+	// them a refused request could be sent again for ever.
+	lessons upstream.Lessons
+}
+
+func (p *planner) replan() {
+	r := p.x.route
+	var listing *servers.Listing
+	if r.needsListing() {
+		listing = r.upstream.Listing(&p.x.ctx.Request.Header, p.model.Prefix)
+	}
+	facts := r.upstream.Facts(listing, p.model)
+	facts.Lessons |= p.lessons
+	plan, why := r.plan(p.x.proxy.cfg, facts)
+	p.plan = plan
+	p.plan.Memory = &p.x.held
+	if why != "" {
+		p.x.proxy.logChoice(&p.plan, why)
+	}
+}
+
+// learn takes a lesson, and passes it on to other requests unless the server may have echoed its words from this
+// one. The body must have been taken back; without it, only a lesson that needs no words is passed on.
+func (p *planner) learn(lesson rewrite.Lesson) {
+	p.lessons = p.lessons.With(lesson)
+	if body := p.x.body.Bytes; lesson == rewrite.NeedsBan || body != nil && !rewrite.Quotes(body, lesson) {
+		p.x.route.upstream.Learn(p.model, lesson)
+	}
+}
+
+// dispatch chooses the handler, and sends the request.
+func (p *planner) dispatch() {
+	x := p.x
+	if x.route.mayServe(x.api) && !p.request.Prefill() {
+		p.replan()
+	}
+	switch plan := &p.plan; {
+	case plan.Route != nil && x.api.Served(plan.Mode, x.route.Translate):
+		p.startSession()
+	case plan.Mode == config.ModeRepair && plan.Family != nil && servers.Of(plan.Server).NoParser != nil:
+		x.handler = &refusable{relay: relay{x}, planner: p}
+		p.sendUntouched()
+		x.body.Keep()
+	default:
+		x.handler = relay{x}
+		p.sendUntouched()
+		x.body.Free()
+		x.held.Set(0)
+	}
+}
+
+func (p *planner) sendUntouched() {
+	body := p.x.body.Bytes
+	if p.packed.Bytes != nil {
+		body = p.packed.Bytes
+	}
+	p.x.send(http1.Request{Target: http1.Target(p.x.ctx)}, [][]byte{body})
+}
+
+func (p *planner) startSession() {
+	x := p.x
+	if x.api != rewrite.Chat && !x.held.Reserve(workCopies*len(x.body.Bytes)) {
+		x.fail(noRoom())
+		return
+	}
+	x.outcome.Record = x.proxy.captures.Begin(x.api, x.body.Bytes)
+	session, body, failure := rewrite.NewSession(p.request, x.body.Bytes, p.plan)
+	if failure != nil {
+		x.fail(failure)
+		return
+	}
+	if &body[0] != &x.body.Bytes[0] {
+		x.body.Replace(body)
+	}
+	if session.Streamed() {
+		x.idle = x.route.IdleTimeout
+	}
+	r := reading{planner: p, session: session, fromRequest: session.Held()}
+	x.held.Owe(r.fromRequest + 2*x.outcome.Record.Size())
+	if p.plan.Mode == config.ModeObserve {
+		(&observe{relay: relay{x}, reading: r}).send()
+	} else {
+		(&mend{reading: r}).send()
+	}
+}
