@@ -12,8 +12,8 @@ type call struct {
 	progress
 	out     []byte       // argument bytes that have not gone out
 	late    []byte       // reasoning that the server sent in the middle of the call
-	json    jsonBody     // reads JSON arguments, and an envelope's members
-	literal literal      // reads literal arguments, and raw values that may be literals
+	encoded encoded      // of arguments inside a JSON string
+	literal literal      // reads arguments in brackets, an envelope's members, and raw values that may be literals
 	value   value        // the open raw value
 	levels  []level      // the open objects and arrays of a tag format
 	element *schema.Node // the schema of the element just opened, in a nested format
@@ -167,8 +167,7 @@ func readBody(p *Parser) bool {
 		return p.endWithoutBody()
 	}
 	if opens := p.family.brackets; strings.IndexByte(opens, rest[0]) >= 0 {
-		c.literal.reset(p.family.dialect, 0, true)
-		c.literal.rawQuote = p.family.quote
+		c.literal.reset(notation{dialect: p.family.dialect, rawQuote: p.family.quote, eager: true, keywords: true})
 		return p.next(readLiteral)
 	}
 	// As in "wrap it in <tool_call>name</tool_call>": only the format's own markers of arguments make that a call.

@@ -1,6 +1,10 @@
 package parsers
 
-import "github.com/toolmend/toolmend/internal/jsonx"
+import (
+	"bytes"
+
+	"github.com/toolmend/toolmend/internal/jsonx"
+)
 
 // An envelope is a JSON object that holds a call's name and its arguments:
 //
@@ -23,11 +27,13 @@ const (
 )
 
 var members = map[string]member{
-	"name": nameMember, "id": idMember, "type": typeMember,
+	"name": nameMember, "tool_name": nameMember, "id": idMember, "type": typeMember,
 	"arguments": argumentsMember, "parameters": argumentsMember, "args": argumentsMember,
 }
 
-var memberKeys = newTable(spelling{argument: {`"%" :`, `, "%" :`}, callClose: {"}", ", }"}}, argument, callClose)
+var memberKeys = newTable(spelling{
+	argument: {`"%" :`, `, "%" :`, `'%' :`, `, '%' :`, `% :`, `, % :`}, callClose: {"}", ", }"},
+}, argument, callClose)
 
 // readMember reads the envelope's next key, or its end.
 func readMember(p *Parser) bool {
@@ -44,6 +50,9 @@ func readMember(p *Parser) bool {
 		c.envelope.open, c.envelope.closed = false, true
 		return p.endEnvelope()
 	}
+	if bytes.IndexByte(p.rest()[:t.size], '"') < 0 {
+		c.mended.add(AlmostJSON)
+	}
 	p.take(t.size)
 	c.envelope.member = members[string(t.name)]
 	switch {
@@ -54,7 +63,8 @@ func readMember(p *Parser) bool {
 	case c.envelope.member == argumentsMember && c.phase == named:
 		return p.next(readJSONStart)
 	}
-	c.json, c.envelope.start = jsonBody{}, p.pos
+	c.literal.reset(notation{eager: true})
+	c.envelope.start = p.pos
 	return p.next(readMemberValue)
 }
 
@@ -64,7 +74,7 @@ func (p *Parser) mayBeAnswer() bool { return p.call.marking == bare && p.opts.Sc
 // readMemberValue reads a value that does not go out as it comes.
 func readMemberValue(p *Parser) bool {
 	c := p.call
-	out, n, result := c.json.copy(c.out, p.rest())
+	out, n, result := c.literal.read(c.out, p.rest(), p.final())
 	p.pos += n
 	c.out = out[:0]
 	if c.envelope.member == nameMember || c.envelope.member == idMember {
@@ -75,7 +85,7 @@ func readMemberValue(p *Parser) bool {
 		return p.starveEnvelope()
 	case result == tooDeep && !p.mayBeAnswer():
 		return p.failTooDeep()
-	case result != finished && (c.json.stream.Depth() > 0 || !c.json.finishedValue()):
+	case result != finished:
 		return p.breakEnvelope()
 	}
 	value := c.out[gap(c.out):]

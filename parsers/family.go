@@ -39,7 +39,7 @@ var engines = map[string]engine{
 	"json":     {},
 	"tags":     {arguments: readTags, tagged: true},
 	"elements": {arguments: readElements, tagged: true, nested: true},
-	"python":   {arguments: readLiteral, brackets: "("},
+	"python":   {arguments: readLiteral, brackets: "(", dialect: python},
 	"gemma":    {arguments: readLiteral, brackets: "{(", dialect: gemma},
 }
 

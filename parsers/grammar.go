@@ -189,7 +189,7 @@ func (f *Family) argumentTags(m schema.Member) (tags []*tagFormat) {
 		}):
 			tags = append(tags, tagged(before, jsonValue(m.Schema), after))
 		}
-		if notations[f.spec.Write.Values] && t.types == schema.Boolean {
+		if valueForms[f.spec.Write.Values] && t.types == schema.Boolean {
 			tags = append(tags, tagged(before, combined("or", constant("True"), constant("False")), after))
 		}
 	}

@@ -2,6 +2,7 @@ package parsers
 
 import (
 	"bytes"
+	"strings"
 
 	"github.com/toolmend/toolmend/internal/jsonx"
 )
@@ -118,6 +119,8 @@ func capture(in []byte, p *part, final bool) (text []byte, size int) {
 		size = needMore
 	case p.op == '*' && endsWord[p.text[0]]:
 		size = runSize(in, &endsLine, p.text[0], final)
+	case strings.HasPrefix(p.text, ":"):
+		size = runSize(in, &endsWord, ':', final)
 	default:
 		size = runSize(in, &endsWord, ' ', final)
 	}

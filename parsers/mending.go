@@ -9,6 +9,8 @@ const (
 	MissingCloser                // a brace, a bracket or a value's closer was supplied
 	BadEscape                    // a JSON string held a raw control character, or a backslash that escapes nothing
 	DoubleEncoded                // the arguments came inside a JSON string
+	AlmostJSON                   // JSON had Python's quotes or words, bare keys, a trailing comma, doubled braces or a fence
+	TagSlip                      // a marker was misspelt, doubled, stray, or of another dialect
 )
 
 // A MendingSink is a Sink that also wants to know what the Parser has put right.

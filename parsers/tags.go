@@ -92,6 +92,8 @@ func statedTypes(attribute []byte, node *schema.Node) schema.Types {
 		return node.Types()
 	case bytes.EqualFold(attribute, []byte("true")), bytes.EqualFold(attribute, []byte("string")):
 		return schema.String
+	case node.Types()&schema.String == 0:
+		return node.Types()
 	}
 	return 0
 }

@@ -66,6 +66,9 @@ var stepTables = []struct {
 		"<tool_call>note<arg_key>x</arg_key><arg_value>tr", `«note {"x":`, "ee top", `"tree top`,
 		"</arg_value><arg_key>remark</arg_key><arg_value>nu", `","remark":`, "t", `"nut`,
 	}},
+	{"list in a tag", "glm47", AllCalls, []string{
+		"<tool_call>note<arg_key>tags</arg_key><arg_value>[", `«note {"tags":`, `'ab`, `["ab`, `c', "d`, `c","d`, `"]</arg_value>`, `"]`, "</tool_call>", "}»",
+	}},
 	{"nested tags", "minimax_m3", AllCalls, []string{m3 + `<invoke name="note">` + m3 + "<tags>" + m3 + "<item>ab", `«note {"tags":["ab`, "c]", "c", "d", "]d"}},
 	{"Python", "pythonic", AllCalls, []string{"[note(body=", "", "'ab", `«note {"body":"ab`, `\`, "", "'c', copies=1", `'c","copies"` + ":", "2)", "12}»", "]", ""}},
 	{"Gemma", "gemma4", AllCalls, []string{`<|tool_call>call:note{body:<|"|>ab`, `«note {"body":"ab`, `<|"|>`, "", "}", `"}»`}},

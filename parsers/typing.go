@@ -16,17 +16,29 @@ func kindOf(types schema.Types) valueKind {
 	return stringValue
 }
 
+// streams reports whether the value can only be meant as an object or an array, or as a scalar that is no string.
+func (v *value) streams() bool {
+	return v.types&schema.String == 0 && v.types&(schema.Object|schema.Array) != 0
+}
+
 // sendValue passes on the value up to end, as far as its type is known.
 func (p *Parser) sendValue(end int) {
 	c := p.call
 	v := &c.value
-	if v.kind != stringValue && !p.turnsString(end, false) || end <= v.start {
+	isString := v.kind == stringValue || p.turnsString(end, false)
+	switch {
+	case v.kind == streamedValue:
+		c.out, v.typed, end = append(c.out, v.typed...), emptied(v.typed), v.probed
+	case isString && end > v.start:
+		c.out = jsonx.AppendEscaped(c.out, p.between(v.start, end))
+	case v.kind != spoiledValue:
 		return
 	}
-	text := p.between(v.start, end)
-	c.out = jsonx.AppendEscaped(c.out, text)
-	v.start, v.last, v.solid = end, text[len(text)-1], v.lastSolid(text)
-	p.release(end)
+	if end > v.start {
+		text := p.between(v.start, end)
+		v.start, v.last, v.solid = end, text[len(text)-1], v.lastSolid(text)
+		p.release(end)
+	}
 }
 
 // turnsString opens a string if the held value up to end can be nothing else. last says that it is whole.
@@ -34,7 +46,7 @@ func (p *Parser) turnsString(end int, last bool) bool {
 	c := p.call
 	v := &c.value
 	switch v.kind {
-	case keylessValue:
+	case keylessValue, spoiledValue:
 		return false
 	case nullOrString:
 		if p.family.mayBeNull(p.between(v.start, max(v.start, end)), last) {
@@ -66,13 +78,21 @@ func (f *Family) mayBeNull(text []byte, whole bool) bool {
 	return false
 }
 
-// probe reads the value up to end as a literal, and reports whether it still is one.
+// probe reads the value up to end as a literal, and reports whether it is too late for it to be anything else, or
+// too early.
 func (p *Parser) probe(end int, last bool) bool {
 	v, l := &p.call.value, &p.call.literal
 	typed, n, result := l.read(v.typed, p.between(v.probed, max(v.probed, end)), last)
 	v.typed, v.probed = typed, v.probed+n
 	if result == tooDeep {
 		p.err = errTooDeep
+		return true
+	}
+	if v.kind != wrapperValue && v.streams() && l.weight >= convincing {
+		v.kind = streamedValue
+		if result == invalid || last && (!l.endsAfterValue(&v.typed) || !v.closed && len(l.open) > 0) {
+			v.kind = spoiledValue
+		}
 		return true
 	}
 	return result == finished || result == unfinished && !last
@@ -95,6 +115,11 @@ func (p *Parser) endValue(last bool) bool {
 		p.endString()
 	case p.err != nil:
 		return false
+	case v.kind == spoiledValue:
+		return p.fail("an object or array in it is not JSON")
+	case v.kind == streamedValue && len(c.literal.open) > 0:
+		c.out = append(c.out, v.typed...)
+		p.supplyClosers()
 	case v.kind == nullOrString:
 		c.out = append(c.out, "null"...)
 	case v.kind == wrapperValue:

@@ -29,11 +29,13 @@ type value struct {
 type valueKind uint8
 
 const (
-	stringValue  valueKind = iota // goes out as it comes
-	nullOrString                  // is held while it may be null
-	literalValue                  // is held while it may be JSON or a Python literal
-	wrapperValue                  // a literalValue that may hold all the arguments, so its key waits too
-	keylessValue                  // is held until its closer gives the key
+	stringValue   valueKind = iota // goes out as it comes
+	nullOrString                   // is held while it may be null
+	literalValue                   // is held while it may be JSON or a Python literal
+	streamedValue                  // a literalValue that is sure to be an object or an array, and goes out as it comes
+	spoiledValue                   // a streamedValue that was no literal after all
+	wrapperValue                   // a literalValue that may hold all the arguments, so its key waits too
+	keylessValue                   // is held until its closer gives the key
 )
 
 // openValue begins a raw value at pos.
@@ -45,9 +47,9 @@ func (p *Parser) openValue(kind valueKind, types schema.Types) {
 	case stringValue:
 		c.out = append(c.out, '"')
 	case literalValue:
-		c.literal.reset(python, len(c.levels), false)
+		c.literal.reset(notation{dialect: python, depth: len(c.levels), mayBeText: !v.streams()})
 	case wrapperValue:
-		c.literal.reset(python, 1, false)
+		c.literal.reset(notation{dialect: python, depth: 1, mayBeText: true})
 	}
 }
 

@@ -16,14 +16,14 @@ type writing struct {
 	Call      string // around {arguments}, with {name}, and {index} from 0 or {number} from 1
 	Argument  string // around a {value}, with {key}, {type} and {is_string}; without it the arguments are one object
 	Comma     string // between two arguments
-	Values    string // a key of notations
+	Values    string // a key of valueForms
 	Reasoning string // around its {text}
 	Text      string // around its {text}
 	End       string // of the turn
 }
 
-// notations are the choices of "values": whether they are Python's.
-var notations = map[string]bool{"json": false, "python": true}
+// valueForms are the choices of "values": whether they are Python's.
+var valueForms = map[string]bool{"json": false, "python": true}
 
 func (w *writing) check() *mistake {
 	for _, t := range []struct {
@@ -37,7 +37,7 @@ func (w *writing) check() *mistake {
 			return mistakeAt("write", t.key).is("write.%s needs %s once", t.key, t.slot)
 		}
 	}
-	return checkChoice(notations, w.Values, "write", "values")
+	return checkChoice(valueForms, w.Values, "write", "values")
 }
 
 // A Layout is the markup around a call's arguments. A turn's calls are Open, then Before, the arguments and After
@@ -106,7 +106,7 @@ func (f *Family) writeLiteral(v gjson.Result) string {
 	case f.dialect == gemma:
 		comma, quote = ",", func(text string) string { return f.quote + text + f.quote }
 		member = func(key string, v gjson.Result) string { return key + ":" + f.writeLiteral(v) }
-	case !notations[f.spec.Write.Values]:
+	case !valueForms[f.spec.Write.Values]:
 		return v.Raw
 	}
 	switch {
