@@ -15,9 +15,9 @@ type Family struct {
 	spec *description
 	engine
 
-	quote  string                          // around a raw string in Gemma's literals
-	rename renamer                         // nil if a header holds only the tool's name
-	newID  func(name string, n int) string // see CallID
+	quote  string  // around a raw string in Gemma's literals
+	rename renamer // nil if a header holds only the tool's name
+	ids    *idForm // nil if any id will do
 
 	// The tables take most of a family's memory, so its first parser builds them.
 	tables                             *sync.Once
@@ -58,7 +58,7 @@ func (f *Family) compile(base *Family) error {
 		return f.file.locate(mistakeAt("extends").is("there is no family %q", f.spec.Extends))
 	}
 	d := f.spec
-	f.engine, f.rename, f.newID, f.tables = engines[d.Arguments], renames[d.Names], idForms[d.IDs], new(sync.Once)
+	f.engine, f.rename, f.ids, f.tables = engines[d.Arguments], renames[d.Names], idForms[d.IDs], new(sync.Once)
 	if f.dialect == gemma {
 		f.quote = strings.Join(d.expand(d.Markers["value_close"]), " ")
 	}
@@ -66,7 +66,7 @@ func (f *Family) compile(base *Family) error {
 		checkChoice(engines, d.Arguments, "arguments"), checkChoice(renames, d.Names, "names"), checkChoice(idForms, d.IDs, "ids"),
 		normalModels(d.Models, "models"), normalModels(d.AmbiguousModels, "ambiguous_models"),
 		d.checkMarkers("markers", d.Markers, ^(unmarked|unmarkedName)), d.checkMarkers("opening", d.Opening, atOpening),
-		f.checkEngine(), d.checkSignature(), d.Reasoning.check(), d.Write.check(), d.checkGrammar(), d.checkExamples(),
+		f.checkEngine(), d.checkSignature(), d.Reasoning.check(), d.Template.check(), d.Write.check(), d.checkGrammar(), d.checkExamples(),
 	)
 	if m != nil {
 		return f.file.locate(m)
@@ -146,19 +146,11 @@ func (f *Family) Patterns() []string { return slices.Clone(f.spec.Models) }
 // vLLM's bad_words then blocks the last, which is enough.
 func (f *Family) ReasoningEnders() []string { return slices.Clone(f.spec.Reasoning.Enders) }
 
-// Template returns the limits of the family's chat template. Its slices must not be changed. A nil family has none.
-func (f *Family) Template() Template {
-	if f == nil {
-		return Template{}
-	}
-	return f.spec.Template
-}
-
 // CallID makes a new id in the form that the family needs back in its history. n counts the conversation's
 // calls from 0. It returns "" if any id will do.
 func (f *Family) CallID(name string, n int) string {
-	if f.newID == nil {
+	if f.ids == nil {
 		return ""
 	}
-	return f.newID(name, n)
+	return f.ids.fresh(name, n)
 }

@@ -38,7 +38,7 @@ type description struct {
 	Signature       string
 	IDs             string
 	Reasoning       thinking
-	Template        Template
+	Template        templates
 	Examples        []example
 	format          `yaml:",inline"`
 }
@@ -55,17 +55,6 @@ type format struct {
 	Opening   map[string]words // markers that count only at the start of the answer
 	Write     writing
 	Grammar   bool // servers can be made to enforce what Write says
-}
-
-// A Template is what a family's chat template does not accept. The zero value stands for one with no known limits.
-type Template struct {
-	// LeadingSystemOnly says that a later system message is refused, dropped, moved to the front, or left
-	// without a generation prompt after it.
-	LeadingSystemOnly bool `yaml:"leading_system_only"`
-	// Alternates says that two user messages in a row are refused.
-	Alternates bool
-	// Switchless lists parts of the names of models whose template lacks the family's thinking switch.
-	Switchless []string
 }
 
 // words are a list of strings, or one string alone.
@@ -129,15 +118,20 @@ func (f File) decode(base format) (*description, error) {
 		}
 		return d, nil
 	}
-	message := err.Error()
+	line, message := explain(err)
+	return nil, fmt.Errorf("%s:%d: %s", f.Name, max(line, 1), message)
+}
+
+// explain puts an error of the YAML decoder in a file's own terms. The line is 0 if it names none.
+func explain(err error) (line int, message string) {
+	message = err.Error()
 	if list, ok := errors.AsType[*yaml.TypeError](err); ok {
 		message = list.Errors[0]
 	}
 	parts := yamlError.FindStringSubmatch(message)
-	line, _ := strconv.Atoi(parts[1])
+	line, _ = strconv.Atoi(parts[1])
 	message = unknownKey.ReplaceAllString(parts[2], `unknown key "$1"`)
-	message = wrongType.ReplaceAllString(message, "this key does not take the $1$2")
-	return nil, fmt.Errorf("%s:%d: %s", f.Name, max(line, 1), message)
+	return line, wrongType.ReplaceAllString(message, "this key does not take the $1$2")
 }
 
 // A mistake is something wrong in a description.

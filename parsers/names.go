@@ -2,9 +2,11 @@ package parsers
 
 import (
 	"crypto/rand"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/toolmend/toolmend/internal/schema"
 )
@@ -20,11 +22,42 @@ var renames = map[string]renamer{
 	"indexed":    func(c *call, _ *schema.Tools) { c.ID = "" }, // the header's detail is an index
 }
 
-// idForms are the choices of a file's "ids". The chat templates of these families take no other.
-var idForms = map[string]func(name string, n int) string{
-	"kimi":    func(name string, n int) string { return "functions." + name + ":" + strconv.Itoa(n) },
-	"mistral": func(string, int) string { return rand.Text()[:9] },
+// An idForm is the only form of call id that some chat templates take. n counts a conversation's calls from 0.
+type idForm struct {
+	takes       func(id, name string) bool
+	fresh, past func(name string, n int) string // past gives the same id every time, and another for each n
 }
+
+// idForms are the choices of a file's "ids".
+var idForms = map[string]*idForm{
+	"kimi": {
+		takes: func(id, name string) bool {
+			n, ok := strings.CutPrefix(id, "functions."+name+":")
+			return ok && n != "" && strings.Trim(n, "0123456789") == ""
+		},
+		fresh: kimiID, past: kimiID,
+	},
+	"mistral": {
+		takes: func(id, _ string) bool { return len(id) == 9 && !strings.ContainsFunc(id, notAlphanumeric) },
+		fresh: func(string, int) string { return rand.Text()[:9] },
+		past:  func(_ string, n int) string { return fmt.Sprintf("c%08d", n) },
+	},
+}
+
+func kimiID(name string, n int) string { return "functions." + name + ":" + strconv.Itoa(n) }
+
+func notAlphanumeric(r rune) bool {
+	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r)
+}
+
+// HasIDForm reports whether the family takes call ids in one form only. A nil family takes any.
+func (f *Family) HasIDForm() bool { return f != nil && f.ids != nil }
+
+// TakesID reports whether a past call to the named tool may have the id, in a family that HasIDForm.
+func (f *Family) TakesID(id, name string) bool { return f.ids.takes(id, name) }
+
+// PastCallID is CallID for a call in the history, in a family that HasIDForm. It is the same on every turn.
+func (f *Family) PastCallID(name string, n int) string { return f.ids.past(name, n) }
 
 // withoutNamespace reads "ns::name".
 func withoutNamespace(c *call, tools *schema.Tools) {

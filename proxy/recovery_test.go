@@ -91,7 +91,7 @@ func TestRefusalIsNotRepeatedForEver(t *testing.T) {
 		r.proxy.routes.Load().fallback().upstream.Forget()
 	})
 	r.post(rewrite.Chat, chatStream).want(t, 400)
-	s.got(t, 2)
+	s.got(t, 3) // as it came, with a null choice, and with "none"
 }
 
 func TestUntranslatableRequestNeverGoesUp(t *testing.T) {

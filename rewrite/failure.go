@@ -97,11 +97,13 @@ func upstreamFailure(e *event.Error) *Failure {
 	return &Failure{Reason: UpstreamError, Detail: fmt.Sprintf("the upstream reported an error (%d)", e.Status), err: e}
 }
 
+const cannotTranslate = "the request cannot be translated to chat"
+
 func untranslatable(e *event.Error) *Failure {
 	if e == translate.ErrNoRoom {
 		return Failf(Overloaded, "no memory is left to translate the request (TOOLMEND_MEMORY_BUDGET)")
 	}
-	return &Failure{Reason: BadRequest, Detail: "the request cannot be translated to chat", err: e}
+	return &Failure{Reason: BadRequest, Detail: cannotTranslate, err: e}
 }
 
 // turnReasons are those of a turn's errors, but for BrokenCall.

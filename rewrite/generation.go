@@ -91,7 +91,7 @@ func (s *Session) End(dst []byte, cut *Failure) []byte {
 	}
 	lost := broken && (bytes.Contains(e.Data, []byte(`"delta"`)) || s.anyTurn(func(t *mend.Turn) bool { return !t.AtRest() }))
 	if !g.settled && (lost || !s.allFinished()) {
-		return s.Fail(dst, cmp.Or(cut, Failf(UpstreamCut, "the upstream's stream ended before its answer did")))
+		return s.cure(dst, cmp.Or(cut, Failf(UpstreamCut, "the upstream's stream ended before its answer did")))
 	}
 	s.counts.Once(mend.MissingEnd)
 	return s.done(dst, nil)
@@ -317,6 +317,9 @@ func (s *Session) settle(dst []byte) []byte {
 	if r.maxTokens > 0 {
 		ending.AtLimit, ending.MayBeAtLimit = g.usage.Completion/r.n >= r.maxTokens, g.usage.Completion >= r.maxTokens
 	}
+	if window := s.attempt.window; window > 0 {
+		ending.AtLimit = g.usage.Prompt+g.usage.Completion/r.n >= window
+	}
 	g.settled = true
 	var failure *Failure
 	for i, t := range g.turns {
@@ -329,7 +332,7 @@ func (s *Session) settle(dst []byte) []byte {
 		}
 		dst = s.writer.Events(dst, i, events)
 	}
-	failure = cmp.Or(failure, s.unanswered())
+	failure = cmp.Or(failure, s.unanswered(), s.abandoned())
 	if failure == nil {
 		failure = s.review()
 	}
@@ -340,7 +343,9 @@ func (s *Session) settle(dst []byte) []byte {
 	usage.Completion += s.earlierTokens
 	for i, t := range g.turns {
 		if t != nil && s.state == Open {
-			dst = s.writer.Events(dst, i, t.Finish(usage))
+			events := t.Finish(usage)
+			events[len(events)-1].End.AtWindow = s.attempt.unlimited
+			dst = s.writer.Events(dst, i, events)
 		}
 	}
 	return dst

@@ -1,81 +1,71 @@
 package rewrite
 
 import (
-	"github.com/toolmend/toolmend/internal/jsonx"
+	"cmp"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/parsers"
+	"github.com/toolmend/toolmend/rewrite/internal/conversation"
+	"github.com/toolmend/toolmend/rewrite/internal/mend"
 	"github.com/toolmend/toolmend/rewrite/internal/splice"
 )
 
-// history is what the earlier messages of a conversation say.
-type history struct {
-	entries         int // the number of messages, or of calls if that is greater
-	callIDs         []string
-	afterToolResult bool
-	// healing replaces past arguments that are not a JSON object, on which chat templates fail for every
-	// later turn (vllm#43995).
-	healing []splice.Edit
-
-	scratch []byte
+// modelName is the most telling name of the model that serves the request.
+func (s *Session) modelName() string {
+	return cmp.Or(s.plan.Root, s.plan.Route.UpstreamModel, s.request.Model)
 }
 
-func (h *history) readMessages(s *jsonx.Scanner) {
-	*h = history{}
-	calls := 0
-	for i := range s.Elements() {
-		h.entries = max(h.entries, i+1)
-		for key := range s.Members() {
-			switch string(key) {
-			case "role":
-				h.afterToolResult = string(s.Value()) == `"tool"`
-			case "tool_calls":
-				for range s.Elements() {
-					calls++
-					h.entries = max(h.entries, calls)
-					if calls <= maxMessages {
-						h.readCall(s)
-					}
-				}
-			}
-		}
-	}
-	h.scratch = nil
+// findTemplate returns what the model's template cannot take on this server: by the family's file, and by what the
+// server has refused.
+func (s *Session) findTemplate() parsers.Template {
+	t := s.plan.Family.Template(s.modelName())
+	t.OneCall = t.OneCall && !s.profile.Bypasses(s.plan.Family) || s.shows(oneCall)
+	t.ReasoningInContent = t.ReasoningInContent && s.profile.RawReasoning
+	t.LeadingSystemOnly = t.LeadingSystemOnly || s.shows(leadingSystemOnly|alternates)
+	t.Alternates = t.Alternates || s.shows(alternates)
+	t.NeedsUser = t.NeedsUser || s.shows(needsUser)
+	// A chat client that puts an image there may know the model better than toolmend does.
+	t.ResultImages = t.ResultImages || s.plan.Family == nil && s.api == Chat
+	return t
 }
 
-func (h *history) readCall(s *jsonx.Scanner) {
-	for key := range s.Members() {
-		switch {
-		case string(key) == "id":
-			h.callIDs = append(h.callIDs, jsonx.Unquote(s.Value()))
-		case string(key) == "function" && s.Peek() == '{':
-			h.readFunction(s)
+func (s *Session) limits() *conversation.Limits {
+	l := &conversation.Limits{Template: s.template, IDs: s.plan.Family, ReasoningKey: s.profile.ReasoningKey, MaxImages: s.attempt.maxImages}
+	if s.shows(shortIDs) {
+		l.IDs = s.plan.Route.Catalog.Lookup(shortIDsFamily)
+	}
+	for media, unreadable := range map[conversation.Media]bool{
+		conversation.Image: s.shows(noImages),
+		conversation.Clip:  s.shows(noClips),
+		conversation.File:  s.shows(noFiles) || s.profile.Known() || s.api != Chat,
+	} {
+		if unreadable {
+			l.Unreadable |= media
 		}
 	}
+	for key, keeps := range l.KeepReasoning {
+		if value := gjson.Get(s.thinking.kwargs, gjson.Escape(key)); value.IsBool() && value.Bool() == keeps {
+			l.ErasesReasoning = false
+		}
+	}
+	return l
 }
 
-func (h *history) readFunction(s *jsonx.Scanner) {
-	open, others, found := s.Pos()+1, false, false
-	for key := range s.Members() {
-		if string(key) != "arguments" {
-			others = true
-			continue
-		}
-		start := s.Pos()
-		found = true
-		if !h.holdsObject(s.Value()) {
-			h.healing = append(h.healing, splice.Edit{Start: start, End: s.Pos(), Text: `"{}"`})
-		}
+func (s *Session) mendConversation(e *splice.Editor) {
+	h, limits := &s.request.history, s.limits()
+	s.afterResult = h.AfterResult
+	if h.Meets(limits) {
+		return
 	}
-	if others && !found {
-		h.healing = append(h.healing, splice.Edit{Start: open, End: open, Text: `"arguments":"{}",`})
+	pieces, afterResult := h.Mend(e.Value("messages"), limits, &s.counts)
+	if pieces == nil {
+		return
 	}
-}
-
-// holdsObject reports whether a value is an object, or a string that holds one.
-func (h *history) holdsObject(value []byte) bool {
-	if !jsonx.IsString(value) {
-		return len(value) > 0 && value[0] == '{'
+	e.SetPieces("messages", pieces)
+	s.counts[mend.BadHistory] = max(s.counts[mend.BadHistory], uint16(min(h.BadArguments, 1<<15)))
+	if s.plan.Mode != config.ModeObserve {
+		s.afterResult = afterResult
 	}
-	var d jsonx.Decoder
-	h.scratch = d.Flush(d.Append(h.scratch[:0], value[1:len(value)-1]))
-	s := jsonx.Scan(h.scratch)
-	return s.Peek() == '{' && s.Value() != nil && s.End() == nil
 }

@@ -31,14 +31,20 @@ type attempt struct {
 	forced          bool // it must make a call
 	formatted       bool // it is for the answer in the response_format that the last one went without
 	refusedGrammars []servers.Grammar
+
+	quirks    Quirks // those that this session has found
+	maxImages int    // the most that the server takes, or 0 for any number
+	unlimited bool   // the token limit does not fit the window, and is left out
+	window    int    // if unlimited and the server has named it, else 0
 }
 
 // A remedy cures one way in which a generation fails, by asking again.
 type remedy struct {
 	suits   func(*Session) bool // the request and the plan are of the kind that can fail so
 	trigger func(*Failure) bool
-	says    func(words string) bool // in place of trigger, for a refusal that is known by its words
-	barred  mend.Output             // what must not have gone out
+	says    func(words string) bool       // in place of trigger, for a refusal that is known by its words
+	shown   func(*Session, *Failure) bool // in place of trigger, where it depends on what went up
+	barred  mend.Output                   // what must not have gone out
 	lesson  Lesson
 
 	// reason labels the retry, and repair counts it. Sending a refused request again has neither, and is no retry.
@@ -52,6 +58,7 @@ type remedy struct {
 var remedies = []*remedy{
 	{suits: (*Session).mayLackParser, says: lacksParser, barred: mend.Anything, lesson: LacksParser},
 	{suits: (*Session).bans, says: namesBan, barred: mend.Reasoning | mend.Text | mend.Calls, lesson: RefusesBan},
+	dropTokenLimit, dropOldImages, mendQuirk, askWhyCut, countByChat,
 	{
 		suits: func(s *Session) bool { return s.request.callable() }, trigger: failed(LostArguments), barred: mend.Calls,
 		reason: LostArguments, repair: mend.LostArguments,
@@ -99,7 +106,10 @@ func failed(reason Reason) func(*Failure) bool {
 	return func(f *Failure) bool { return f.Reason == reason }
 }
 
-func (r *remedy) triggeredBy(f *Failure) bool {
+func (r *remedy) triggeredBy(s *Session, f *Failure) bool {
+	if r.shown != nil {
+		return r.shown(s, f)
+	}
 	if r.says != nil {
 		return r.says(f.ownWords())
 	}
@@ -172,7 +182,7 @@ func (s *Session) cure(dst []byte, f *Failure) []byte {
 
 // tryRemedy asks for another generation where a remedy allows it, and reports whether it has.
 func (s *Session) tryRemedy(f *Failure) bool {
-	i := slices.IndexFunc(s.remedies, func(r *remedy) bool { return r.triggeredBy(f) })
+	i := slices.IndexFunc(s.remedies, func(r *remedy) bool { return r.triggeredBy(s, f) })
 	if i < 0 {
 		return false
 	}

@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,47 +10,51 @@ import (
 
 	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/internal/schema"
+	"github.com/toolmend/toolmend/rewrite/internal/conversation"
 	"github.com/toolmend/toolmend/rewrite/internal/splice"
 )
 
 // A Request is what toolmend needs to know of a request. It keeps no part of the body, only offsets into it.
 type Request struct {
 	Model string
-	api   API
+	// UserAgent is for the caller to set, if it has the client's headers.
+	UserAgent string
+	api       API
 
 	stream, wantsUsage bool
 	n, maxTokens       int
 	stops              []string
 
-	tools   *schema.Tools // nil if there are none
-	choice  toolChoice
-	oneCall bool
+	tools    *schema.Tools // nil if there are none
+	declared declared
+	choice   toolChoice
+	oneCall  bool
 
 	jsonOutput              bool // the answer is constrained to JSON
 	jsonFormat, otherFormat bool // by response_format, to JSON or to something else
 	constrained             bool // by vLLM's own fields, to JSON or anything else
 
 	templateKwargs, reasoningEffort string
+	wish                            wish
 	continues                       bool // the prompt ends inside the last message, not in a generation prompt
 
 	disaggregated, prefill bool
 
-	history
-	size   int           // what held gave when the request had been read
-	object splice.Object // where the top-level members stand
+	history conversation.Outline
+	size    int           // what held gave when the request had been read
+	object  splice.Object // where the top-level members stand
 }
 
 type toolChoice struct {
-	none, required bool
-	named          bool
-	allowed        []string // nil allows all tools
+	none, auto, required bool
+	named                bool
+	allowed              []string // nil allows all tools
 }
 
 // Bounds on what is recorded of a request, where a record is many times the size of its shortest JSON.
 const (
-	maxMembers  = 1024 // at the top level
-	maxStops    = 1024
-	maxMessages = 100_000 // and as many past calls
+	maxMembers = 1024 // at the top level
+	maxStops   = 1024
 )
 
 var bom = []byte("\uFEFF")
@@ -73,7 +78,12 @@ func ReadRequest(api API, body []byte) (*Request, *Failure) {
 		case api != Chat:
 			s.Value()
 		case string(key) == "messages":
-			r.readMessages(&s)
+			r.history = conversation.Read(&s, body)
+		case string(key) == "tools" && s.Peek() == '[':
+			r.declared, r.tools = readDeclared(&s), nil
+			if !r.declared.empty && s.Err() == nil {
+				r.tools = schema.NewTools(body[at:s.Pos()])
+			}
 		default:
 			if value := s.Value(); !jsonx.IsNull(value) {
 				r.set(key, value)
@@ -98,8 +108,8 @@ func (r *Request) checkBounds() *Failure {
 		return Failf(TooLarge, "the request has more than %d top-level fields", maxMembers)
 	case len(r.stops) > maxStops:
 		return Failf(TooLarge, "the request has more than %d stop strings", maxStops)
-	case r.entries > maxMessages:
-		return Failf(TooLarge, "the request has more than %d messages, or as many past calls", maxMessages)
+	case r.history.Entries > conversation.MaxEntries:
+		return Failf(TooLarge, "the request has more than %d messages, past calls or parts", conversation.MaxEntries)
 	}
 	return nil
 }
@@ -107,11 +117,11 @@ func (r *Request) checkBounds() *Failure {
 // held is about the number of bytes that the request keeps.
 func (r *Request) held() int {
 	const stringHeader, entry = 16, 48
-	n := r.tools.Size() + len(r.Model) + len(r.templateKwargs) + len(r.reasoningEffort) + entry*len(r.healing)
+	n := r.tools.Size() + len(r.Model) + len(r.templateKwargs) + len(r.reasoningEffort)
 	for _, m := range r.object.Members {
 		n += entry + len(m.Key)
 	}
-	for _, list := range [][]string{r.stops, r.choice.allowed, r.callIDs} {
+	for _, list := range [][]string{r.stops, r.choice.allowed, r.history.CallIDs, r.history.CallNames} {
 		for _, text := range list {
 			n += stringHeader + len(text)
 		}
@@ -135,11 +145,8 @@ func (r *Request) set(key, value []byte) {
 		}
 	case "stop":
 		r.stops = readStops(value)
-	case "tools":
-		r.tools = nil
-		if value[0] == '[' && jsonx.TrimLeft(value[1:])[0] != ']' {
-			r.tools = schema.NewTools(value)
-		}
+	case "enable_thinking", "thinking":
+		r.wish.read(value)
 	case "tool_choice":
 		r.choice = readToolChoice(gjson.ParseBytes(value))
 	case "parallel_tool_calls":
@@ -215,8 +222,13 @@ func readToolChoice(value gjson.Result) (c toolChoice) {
 			return true
 		})
 	}
-	c.none, c.required = mode == "none", mode == "required" || mode == "any"
+	c.none, c.auto, c.required = mode == "none", mode == "auto", mode == "required" || mode == "any"
 	return c
+}
+
+// has reports whether the request has a top-level member.
+func (r *Request) has(key string) bool {
+	return slices.ContainsFunc(r.object.Members, func(m splice.Member) bool { return m.Key == key })
 }
 
 // callable reports whether the model may call a tool.

@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/toolmend/toolmend/rewrite/internal/conversation"
 )
 
 func listOf(element string, n int) string {
@@ -17,8 +19,8 @@ func TestListsHaveStatedLimits(t *testing.T) {
 		limit           int
 	}{
 		{`{"stop":%s}`, `"a"`, maxStops},
-		{`{"messages":%s}`, `{}`, maxMessages},
-		{`{"messages":[{"tool_calls":%s}]}`, `{"id":"a"}`, maxMessages},
+		{`{"messages":%s}`, `{}`, conversation.MaxEntries},
+		{`{"messages":[{"tool_calls":%s}]}`, `{"id":"a"}`, conversation.MaxEntries},
 	} {
 		if _, f := ReadRequest(Chat, fmt.Appendf(nil, c.format, listOf(c.element, c.limit))); f != nil {
 			t.Errorf("%s at the limit: %s", c.format, f.Detail)

@@ -16,8 +16,8 @@ import (
 
 // rules shape a request, in this order. Each edits the body by the request, the plan and the attempt alone, and
 // sees the top-level members as the rules before it left them.
-var rules = []func(*Session, *splice.Editor){
-	(*Session).healHistory,
+var rules = append(slices.Clip(promptRules),
+	(*Session).fitTokenLimit,
 	(*Session).dropRefusedFields,
 	(*Session).askForStream,
 	(*Session).askForUsage,
@@ -27,6 +27,26 @@ var rules = []func(*Session, *splice.Editor){
 	(*Session).unwrapSchema,
 	(*Session).bypassParser,
 	(*Session).banMarker,
+	(*Session).dropSpareFields,
+)
+
+// promptRules are the first rules: those that decide what the model is shown.
+var promptRules = []rule{
+	(*Session).renameModel,
+	(*Session).mendConversation,
+	(*Session).dropEmptyTools,
+	(*Session).mendTools,
+	(*Session).mendThinking,
+}
+
+type rule = func(*Session, *splice.Editor)
+
+func (s *Session) apply(rules []rule, body []byte) *splice.Editor {
+	e := &splice.Editor{Doc: body, Object: &s.request.object}
+	for _, rule := range rules {
+		rule(s, e)
+	}
+	return e
 }
 
 // Shape returns the path and the body to send upstream. The body is the one that NewSession returned, and the
@@ -34,18 +54,12 @@ var rules = []func(*Session, *splice.Editor){
 func (s *Session) Shape(body []byte) (path string, pieces [][]byte) {
 	switch {
 	case s.api == CountTokens:
-		return s.countPath(), [][]byte{body}
+		return s.shapeCount(body)
 	case s.plan.Mode == config.ModeObserve:
 		return string(Chat), [][]byte{body}
 	}
-	e := splice.Editor{Doc: body, Object: &s.request.object}
-	for _, rule := range rules {
-		rule(s, &e)
-	}
-	return string(Chat), e.Pieces()
+	return string(Chat), s.apply(rules, body).Pieces()
 }
-
-func (s *Session) healHistory(e *splice.Editor) { e.Inner = append(e.Inner, s.request.healing...) }
 
 func (s *Session) dropRefusedFields(e *splice.Editor) {
 	if s.request.tools != nil && s.profile.Refuses(servers.ParallelToolCalls) {
@@ -68,7 +82,7 @@ func (s *Session) askForStream(e *splice.Editor) {
 // server's "tool_calls" stands for the token limit (vllm#46303).
 func (s *Session) hidesUsage() bool {
 	r := s.request
-	needed := r.maxTokens > 0 && r.callable() && s.plan.Mode != config.ModeObserve
+	needed := r.maxTokens > 0 && r.callable() && s.plan.Mode != config.ModeObserve && !r.prefill
 	return needed && r.stream && !r.wantsUsage && s.attempt.streamed
 }
 
@@ -102,7 +116,7 @@ func (s *Session) bypassParser(e *splice.Editor) {
 		e.Set("tools", onlyTools(e.Value("tools"), r.choice.allowed)) // no grammar keeps the model from the others
 	}
 	switch {
-	case r.constrained && unparsed.ConstrainedChoice != "":
+	case (r.constrained || s.shows(noNullChoice)) && unparsed.ConstrainedChoice != "":
 		e.Set("tool_choice", unparsed.ConstrainedChoice)
 	case unparsed.Choice != "":
 		e.Set("tool_choice", unparsed.Choice)

@@ -49,10 +49,10 @@ func TestShaping(t *testing.T) {
 		{"no ban on other servers", "SERVER=sglang MARKER_BAN=always", `{` + jsonMode + `}`, ""},
 
 		{"history", "MODE=repair",
-			`{"messages":[{"tool_calls":[{"function":{"arguments":"{\"a\": \"x"}},{"function":{"arguments":"[1]"}},{"function":{"name":"b"}},{"function":{"arguments":null}}]}]}`,
-			`{"messages":[{"tool_calls":[{"function":{"arguments":"{}"}},{"function":{"arguments":"{}"}},{"function":{"arguments":"{}","name":"b"}},{"function":{"arguments":"{}"}}]}]}`},
-		{"valid history", "MODE=repair", `{"messages":[{"tool_calls":[{"function":{"arguments":" {\"a\":\u0020NaN}"}},{"function":{"arguments":{"a":1}}}]}]}`, ""},
-		{"observe", "MODE=observe SERVER=vllm MARKER_BAN=always", `{"messages":[{"tool_calls":[{"function":{"arguments":""}}]}],` + jsonMode + `}`, ""},
+			`{"messages":[{"role":"assistant","tool_calls":[{"function":{"arguments":"{\"a\": \"x"}},{"function":{"arguments":"[1]"}},{"function":{"name":"b"}},{"function":{"arguments":null}}]}]}`,
+			`{"messages":[{"role":"assistant","content":"","tool_calls":[{"function":{"arguments":"{}"}},{"function":{"arguments":"{}"}},{"function":{"name":"b","arguments":"{}"}},{"function":{"arguments":"{}"}}]}]}`},
+		{"valid history", "MODE=repair", `{"messages":[{"role":"assistant","tool_calls":[{"function":{"arguments":" {\"a\":\u0020NaN}"}},{"function":{"arguments":{"a":1}}}]}]}`, ""},
+		{"observe", "MODE=observe SERVER=vllm MARKER_BAN=always", `{"messages":[{"role":"assistant","tool_calls":[{"function":{"arguments":""}}]}],` + jsonMode + `}`, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if c.want == "" {
@@ -108,7 +108,7 @@ func TestRefusedRequests(t *testing.T) {
 // Whatever is shaped stays JSON, and keeps the members that shaping has no business with.
 func FuzzShaping(f *testing.F) {
 	f.Add(request(true, `"tool_choice":"required"`, `"parallel_tool_calls":false`))
-	f.Add(`{"stream_options":1,"parallel_tool_calls":0,"stream":true,"tools":[{}],"messages":[{"tool_calls":[{"function":{"arguments":1}}]}],"x":2}`)
+	f.Add(`{"stream_options":1,"parallel_tool_calls":0,"stream":true,"tools":[{}],"messages":[{"role":"assistant","tool_calls":[{"function":{"arguments":1}}]}],"x":2}`)
 	f.Add(`{"bad_words":"a","guided_json":{},"tool_choice":{"allowed_tools":{"mode":"required"}}}`)
 	f.Add(request(true, `"tool_choice":{"allowed_tools":{"mode":"auto","tools":[{"function":{"name":"ring"}}]}}`))
 	plans := []Plan{

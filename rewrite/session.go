@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 
@@ -12,9 +11,6 @@ import (
 	"github.com/toolmend/toolmend/rewrite/internal/chat"
 	"github.com/toolmend/toolmend/rewrite/internal/event"
 	"github.com/toolmend/toolmend/rewrite/internal/mend"
-	"github.com/toolmend/toolmend/rewrite/internal/messages"
-	"github.com/toolmend/toolmend/rewrite/internal/responses"
-	"github.com/toolmend/toolmend/rewrite/internal/translate"
 )
 
 // A Plan is a route's settings with everything automatic resolved.
@@ -28,6 +24,7 @@ type Plan struct {
 	Budget *RetryBudget    // the upstream's
 	Ban    bool            // ban the call opener, if the request is of the kind for it
 	Memory Memory          // nil grants all
+	Quirks Quirks          // of this model on this upstream, from earlier sessions
 }
 
 // State is where a Session stands.
@@ -46,31 +43,36 @@ const (
 type Session struct {
 	api     API      // the client's
 	request *Request // the chat request
+	agent   agent
+	lossy   bool // see Lossy
 	writer  writer
 	head    *event.Head // nil until the answer begins
 	counts  mend.Counts
 
-	// These four change together, in adopt.
+	// These change together, in adopt.
 	plan     Plan
 	profile  *servers.Profile
+	template parsers.Template
+	thinking thinking
 	grammar  servers.Grammar // see chooseGrammar
 	remedies []*remedy       // those that suit the request
 
-	attempt    attempt
-	generation generation
-	gate       gate
-	state      State
-	failure    *Failure // why the state is Again or Failed
-	remedy     *remedy  // the one that the failure has triggered, if any
+	attempt     attempt
+	generation  generation
+	afterResult bool // the last message that goes up is a tool's
+	gate        gate
+	state       State
+	failure     *Failure // why the state is Again or Failed
+	remedy      *remedy  // the one that the failure has triggered, if any
 
 	retries       int // generations that were given up
 	earlierTokens int // their output
 }
 
-// NewSession begins to serve a request. It returns the body to give to Shape: the client's own, or its
-// translation, which does not alias it.
+// NewSession begins to serve a request. It returns the body to give to Shape: the client's own, or one
+// that is translated or merged with the route's fields, and does not alias it.
 func NewSession(r *Request, body []byte, p Plan) (*Session, []byte, *Failure) {
-	s := &Session{api: r.api, request: r, plan: p, profile: servers.Of(p.Server)}
+	s := &Session{api: r.api, request: r, agent: agentOf(r.UserAgent), plan: p, profile: servers.Of(p.Server)}
 	var f *Failure
 	switch {
 	case r.api != Chat:
@@ -80,6 +82,9 @@ func NewSession(r *Request, body []byte, p Plan) (*Session, []byte, *Failure) {
 	default:
 		s.writer = &chat.BodyWriter{Field: p.Route.ReasoningField}
 	}
+	if f == nil && s.request.api == Chat && p.Mode != config.ModeObserve {
+		body, f = s.applySettings(body)
+	}
 	if f == nil {
 		f = s.adopt(p)
 	}
@@ -87,14 +92,19 @@ func NewSession(r *Request, body []byte, p Plan) (*Session, []byte, *Failure) {
 		return nil, nil, f
 	}
 	p.Budget.earn()
-	s.attempt.streamed = s.request.stream && (p.Mode != config.ModeBuffer || !s.request.callable())
-	s.counts[mend.BadHistory] = uint16(min(len(s.request.healing), 1<<15))
+	s.attempt.streamed = s.request.stream && (p.Mode != config.ModeBuffer || !s.request.callable() || r.prefill)
+	s.afterResult = s.request.history.AfterResult
+	if p.Mode == config.ModeObserve {
+		s.apply(promptRules, body) // for their counts
+	}
 	return s, body, nil
 }
 
 // adopt makes p the plan of the next generation, unless it cannot serve the request.
 func (s *Session) adopt(p Plan) *Failure {
 	s.plan, s.profile = p, servers.Of(p.Server)
+	s.template = s.findTemplate()
+	s.thinking = s.findThinking()
 	s.grammar = s.chooseGrammar()
 	s.remedies = slices.DeleteFunc(slices.Clone(remedies), func(r *remedy) bool { return !r.suits(s) })
 	r := s.request
@@ -114,34 +124,6 @@ func (s *Session) adopt(p Plan) *Failure {
 
 // reparses reports whether toolmend's parsers make the calls.
 func (s *Session) reparses() bool { return s.plan.Mode == config.ModeReparse && s.plan.Family != nil }
-
-func (s *Session) translate(body []byte) ([]byte, *Failure) {
-	target := translate.Target{Memory: s.plan.Memory, Server: s.plan.Server, Family: s.plan.Family, Model: cmp.Or(s.plan.Root, s.request.Model)}
-	var result translate.Result
-	var refusal *event.Error
-	switch doc := body[s.request.object.Open:]; {
-	case s.api == Messages:
-		result, refusal = messages.Translate(doc, target)
-	case s.api == Responses:
-		result, refusal = responses.Translate(doc, target)
-	case s.profile.CountPath != "":
-		body, refusal = messages.TranslateCount(doc, target)
-	}
-	if refusal != nil {
-		return nil, untranslatable(refusal)
-	}
-	if s.api == CountTokens {
-		s.writer = new(chat.BodyWriter)
-		return body, nil
-	}
-	request, f := ReadRequest(Chat, result.Chat)
-	if f != nil {
-		return nil, f
-	}
-	s.request = request
-	s.writer = &translated{Encoder: result.NewEncoder(), newEncoder: result.NewEncoder, streamed: s.request.stream}
-	return result.Chat, nil
-}
 
 func (s *Session) allowedTools() *schema.Tools {
 	if allowed := s.request.choice.allowed; allowed != nil {
@@ -179,7 +161,7 @@ func (s *Session) turnConfig(streamed bool) mend.Config {
 		},
 		Family:        p.Family,
 		Counts:        &s.counts,
-		IDs:           r.callIDs[:len(r.callIDs):len(r.callIDs)],
+		IDs:           slices.Clip(r.history.CallIDs),
 		WholeAnswer:   !streamed,
 		WholeCalls:    !streamed || !r.stream || p.Route.Arguments == config.ArgumentsWhole,
 		OneCall:       r.oneCall,
@@ -193,10 +175,13 @@ func (s *Session) turnConfig(streamed bool) mend.Config {
 }
 
 func (s *Session) prompt() parsers.Prompt {
-	r := s.request
+	r, t := s.request, s.thinking
+	if s.plan.Mode == config.ModeObserve {
+		t = thinking{effort: r.reasoningEffort, kwargs: r.templateKwargs}
+	}
 	prompt := parsers.Prompt{
-		Model: cmp.Or(s.plan.Root, r.Model), Server: string(s.plan.Server),
-		TemplateKwargs: r.templateKwargs, ReasoningEffort: r.reasoningEffort, AfterToolResult: r.afterToolResult,
+		Model: s.modelName(), Server: string(s.plan.Server),
+		TemplateKwargs: t.kwargs, ReasoningEffort: t.effort, AfterToolResult: s.afterResult,
 	}
 	if thinking := s.plan.Route.Thinking; thinking != config.ThinkingAuto {
 		prompt.Thinking = new(thinking == config.ThinkingOn)
@@ -238,11 +223,8 @@ func (s *Session) Fail(dst []byte, f *Failure) []byte {
 	if !s.request.stream {
 		return dst
 	}
-	return s.writer.Fail(s.abort(dst), f.err)
+	return s.writer.Fail(s.abort(dst), s.streamError(f))
 }
-
-// KeepAlive writes what keeps a streaming client waiting.
-func (s *Session) KeepAlive(dst []byte) []byte { return s.writer.KeepAlive(dst) }
 
 // Held is about the number of bytes that the session holds.
 func (s *Session) Held() int {
@@ -270,11 +252,15 @@ func (s *Session) Repairs() iter.Seq2[string, int] {
 	}
 }
 
-// Routine reports whether the session has done no more than reparse does for every call: make it out of text.
+// Routine reports whether the session has done no more than it does on every turn of a conversation: fit the
+// request to the template, and in reparse make calls out of text.
 func (s *Session) Routine() bool {
 	others := s.counts
-	others[mend.MarkupInContent], others[mend.ForcedCall] = 0, 0
-	return s.plan.Mode == config.ModeReparse && others == mend.Counts{}
+	clear(others[mend.ResultOrder : mend.TokenLimit+1])
+	if s.plan.Mode == config.ModeReparse {
+		others[mend.MarkupInContent], others[mend.ForcedCall] = 0, 0
+	}
+	return others == mend.Counts{}
 }
 
 // RepairKinds lists all kinds of repair.

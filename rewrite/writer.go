@@ -1,6 +1,9 @@
 package rewrite
 
 import (
+	"crypto/rand"
+
+	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/rewrite/internal/chat"
 	"github.com/toolmend/toolmend/rewrite/internal/event"
 )
@@ -30,22 +33,34 @@ type translated struct {
 	newEncoder func() event.Encoder
 	streamed   bool
 	head       *event.Head
+	refusal    []byte // the inside of a JSON string; it waits for the finish, so that it cannot come inside a call
 }
 
 func (t *translated) Start(dst []byte, h *event.Head) []byte {
-	t.head = h
-	return t.Event(dst, &event.Event{Kind: event.Start, Head: h})
+	// vLLM makes its id of X-Request-Id, which may be constant, and Claude Code merges turns with equal ids.
+	t.head = &event.Head{ID: h.ID + "_" + rand.Text()[:12], Model: h.Model, Created: h.Created}
+	return t.Event(dst, &event.Event{Kind: event.Start, Head: t.head})
 }
 
 func (t *translated) Frame(dst []byte, f *chat.Frame) []byte {
 	for i := range f.Choices {
-		dst = t.Events(dst, f.Choices[i].Index, f.Choices[i].Events)
+		c := &f.Choices[i]
+		for _, m := range c.DeltaExtra {
+			if c.Index == 0 && string(m.Key) == "refusal" && jsonx.IsString(m.Value) {
+				t.refusal = append(t.refusal, m.Value[1:len(m.Value)-1]...)
+			}
+		}
+		dst = t.Events(dst, c.Index, c.Events)
 	}
 	return dst
 }
 
 func (t *translated) Events(dst []byte, choice int, events []event.Event) []byte {
 	for i := 0; i < len(events) && choice == 0; i++ {
+		if events[i].Kind == event.Finish && len(t.refusal) > 0 {
+			var d jsonx.Decoder
+			dst = t.Event(dst, &event.Event{Kind: event.Refusal, Data: d.Flush(d.Append(nil, t.refusal))})
+		}
 		dst = t.Event(dst, &events[i])
 	}
 	return dst
@@ -59,11 +74,14 @@ func (t *translated) Fail(dst []byte, e *event.Error) []byte {
 	return t.Event(dst, &event.Event{Kind: event.Failure, Error: e})
 }
 
+func (t *translated) Held() int { return t.Encoder.Held() + len(t.refusal) }
+
 func (t *translated) Resume() {}
 
 func (t *translated) Again() {
+	t.refusal = nil
 	if !t.streamed && t.head != nil {
 		t.Encoder = t.newEncoder()
-		t.Start(nil, t.head)
+		t.Event(nil, &event.Event{Kind: event.Start, Head: t.head})
 	}
 }

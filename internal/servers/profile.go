@@ -23,6 +23,13 @@ type Profile struct {
 	CountPath    string   // where it counts a chat request's tokens, if anywhere
 	Continues    bool     // it takes continue_final_message; llama.cpp continues unasked
 
+	// ReasoningKey is the one name under which it reads an assistant's past reasoning, or "" for either.
+	// RawReasoning says that the template gets it under that name, even one that reads another.
+	ReasoningKey string
+	RawReasoning bool
+	HidesEffort  bool     // the template gets an effort only from chat_template_kwargs
+	Renders      []string // the families whose prompts it makes without their chat template
+
 	Refused  []Field // what gets a 400
 	Faults   Fault
 	Buffered []string // the families whose calls it streams wrongly in ways that look healthy
@@ -58,6 +65,7 @@ type Field string
 const (
 	ParallelToolCalls Field = "parallel_tool_calls"
 	Strict            Field = "strict"
+	NoTools           Field = "tools"                // an empty list, or a tool_choice without a list
 	UnreadKwarg       Field = "chat_template_kwargs" // a member that the template does not read
 )
 
@@ -79,6 +87,8 @@ const (
 	// TakesWrapperForSchema says that some release enforces the object "json_schema" and not the schema in it, so
 	// that any JSON passes (TensorRT-LLM#4855). All take {"type":"json","schema":…}.
 	TakesWrapperForSchema
+	// CutsToRefuse says that it may refuse a streamed request by cutting the connection after status 200.
+	CutsToRefuse
 )
 
 // Unparsed says how a server without a tool parser is made to render the tools and hand over the model's text.
@@ -98,10 +108,11 @@ var bothMarkerSwitches = []string{"skip_special_tokens", "spaces_between_special
 var profiles = []*Profile{
 	{
 		Kind: config.ServerTRTLLM, Title: "TensorRT-LLM", Owners: []string{"tensorrt_llm"},
-		ParserFlag: "--tool_parser",
-		Refused:    []Field{ParallelToolCalls, Strict, UnreadKwarg}, // the first before TensorRT-LLM#19459
-		Faults:     LosesLastCall | FormatBlocksCalls | TagCoversReasoning | TakesWrapperForSchema,
-		Grammars:   []Grammar{StructuralTag, CallSchema},
+		ParserFlag:  "--tool_parser",
+		Refused:     []Field{ParallelToolCalls, Strict, UnreadKwarg}, // the first before TensorRT-LLM#19459
+		Faults:      LosesLastCall | FormatBlocksCalls | TagCoversReasoning | TakesWrapperForSchema | CutsToRefuse,
+		Grammars:    []Grammar{StructuralTag, CallSchema},
+		HidesEffort: true, Renders: []string{"gpt_oss"},
 		// The second call comes under the first one's index (TensorRT-LLM#21506), or every call comes twice.
 		Buffered: []string{"deepseek_v3", "deepseek_v31", "minimax_m2"},
 		Unparsed: Unparsed{Markers: bothMarkerSwitches},
@@ -113,6 +124,8 @@ var profiles = []*Profile{
 		CountPath:  "/tokenize", Continues: true,
 		Faults: MarkerBreaksJSON | ClosesCutCall | FormatBlocksCalls,
 		Forces: Forces{Required: true, Named: true}, Grammars: everyGrammar,
+		ReasoningKey: "reasoning", Renders: []string{"gpt_oss"}, // the key: vllm#38488
+		Refused: []Field{NoTools},
 		// "auto" is refused without a parser, and "none" may keep the tools out of the prompt.
 		Unparsed: Unparsed{Markers: bothMarkerSwitches, Choice: "null", ConstrainedChoice: `"none"`},
 	},
@@ -122,7 +135,8 @@ var profiles = []*Profile{
 		CountPath:  "/v1/tokenize", Continues: true,
 		Faults: ClosesCutCall | FormatBlocksCalls,
 		Forces: Forces{Required: true, Named: true}, Grammars: everyGrammar,
-		Unparsed: Unparsed{Markers: []string{"skip_special_tokens"}, ToolsKeepMarkers: true, Forces: Forces{Required: true, Named: true}},
+		Unparsed:     Unparsed{Markers: []string{"skip_special_tokens"}, ToolsKeepMarkers: true, Forces: Forces{Required: true, Named: true}},
+		ReasoningKey: "reasoning_content", RawReasoning: true,
 	},
 	{
 		Kind: config.ServerLlamaCpp, Title: "llama.cpp", Owners: []string{"llamacpp"},
@@ -130,6 +144,7 @@ var profiles = []*Profile{
 		Unparsed:     Unparsed{Choice: `"none"`},
 		Faults:       FormatBlocksCalls,
 		Forces:       Forces{Required: true}, Grammars: []Grammar{ParserGrammar, CallSchema},
+		ReasoningKey: "reasoning_content", HidesEffort: true,
 	},
 }
 
@@ -162,6 +177,15 @@ func find(is func(*Profile) bool) *Profile {
 		return profiles[i]
 	}
 	return generic
+}
+
+// Known reports whether the server is one of the table's. They all ignore or refuse what only the model makers' own
+// APIs take, such as files and a top-level thinking switch; a generic one may be such an API.
+func (p *Profile) Known() bool { return p != generic }
+
+// Bypasses reports whether the server makes the family's prompts without its chat template.
+func (p *Profile) Bypasses(f *parsers.Family) bool {
+	return f != nil && slices.Contains(p.Renders, f.ID())
 }
 
 // Refuses reports whether the server answers the field with a 400.

@@ -11,7 +11,7 @@ reasoning:
   start: off_by_default
   by_model: [r1-0528: never, deepseek-r1: always, deepseek-v3: never]
   after_tool: never
-template: {leading_system_only: true}
+template: {leading_system_only: true, needs_descriptions: true}
 write:
   between: "\n"
   call: "<｜tool▁call▁begin｜>function<｜tool▁sep｜>{name}\n```json\n{arguments}\n```<｜tool▁call▁end｜>"

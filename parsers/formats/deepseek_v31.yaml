@@ -15,7 +15,7 @@ markers:
   think_close: '</think>'
   end_of_turn: '<｜end▁of▁sentence｜>'
 reasoning: {switch: [thinking, enable_thinking], start: off_by_default, after_tool: never}
-template: {leading_system_only: true}
+template: {leading_system_only: true, needs_descriptions: true}
 grammar: true
 write:
   calls: '<｜tool▁calls▁begin｜>{calls}<｜tool▁calls▁end｜>'

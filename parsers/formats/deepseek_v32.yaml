@@ -6,7 +6,7 @@ models: [deepseek-v3.2, deepseek-v32]
 priority: 630
 signature: '<｜DSML｜function_calls>'
 reasoning: {switch: [thinking, enable_thinking], start: off_by_default}
-template: {leading_system_only: true}
+template: {leading_system_only: true, erases_reasoning: true}
 write:
   calls: "<｜DSML｜function_calls>\n{calls}\n</｜DSML｜function_calls>"
 examples:

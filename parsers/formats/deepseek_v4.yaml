@@ -25,9 +25,9 @@ markers:
 reasoning:
   switch: [thinking, enable_thinking]
   start: off_by_default
-  by_server: {vllm: off_by_default}
+  by_server: {vllm: on_by_default}
   enders: ['<｜DSML｜tool_calls>']
-template: {leading_system_only: true}
+template: {leading_system_only: true, efforts: [low, high, max]}
 grammar: true
 write:
   calls: "<｜DSML｜tool_calls>\n{calls}\n</｜DSML｜tool_calls>"

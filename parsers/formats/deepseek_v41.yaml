@@ -10,7 +10,7 @@ reasoning:
   start: off_by_default
   by_server: {vllm: on_by_default}
   enders: ['<｜DSML｜ calls>']
-template: {leading_system_only: true}
+template: {leading_system_only: true, result_images: true, efforts: [low, high, xhigh, max]}
 write:
   calls: "<｜DSML｜ calls>\n{calls}\n</｜DSML｜ calls>"
   call: "<｜DSML｜ invoke name=\"{name}\">\n{arguments}</｜DSML｜ invoke>"

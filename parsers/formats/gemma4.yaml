@@ -23,6 +23,7 @@ opening:
   think_open: "thought\n"
   unmarked: '^call:'
 reasoning: {switch: [enable_thinking], start: off_by_default, after_tool: only, enders: ['<|tool_call>']}
+template: {developer: true, result_images: true, erases_reasoning: true, keep_reasoning: {preserve_thinking: true}}
 write:
   calls: '<|tool_call>{calls}<tool_call|>'
   between: '<tool_call|><|tool_call>'

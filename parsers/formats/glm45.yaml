@@ -7,6 +7,7 @@ models: [glm-4.5, glm-4.6]
 priority: 670
 signature: '<tool_call>\w+\n<(arg_key|/tool_call)>'
 reasoning: {switch: [enable_thinking], enders: ['<tool_call>']}
+template: {no_empty_members: true, erases_reasoning: true}
 write:
   between: "\n"
   call: "<tool_call>{name}\n{arguments}</tool_call>"

@@ -28,7 +28,13 @@ reasoning:
   start: on_by_default
   by_model: [glm-5.3: always]
   enders: ['<tool_call>']
-template: {switchless: [glm-5.3]}
+template:
+  no_empty_members: true
+  erases_reasoning: true
+  keep_reasoning: {clear_thinking: false}
+  by_model:
+    - glm-5.2: {efforts: [high, max]}
+    - glm-5.3: {efforts: [low, high, max], switchless: true, erases_reasoning: false, result_images: true}
 grammar: true
 write:
   call: '<tool_call>{name}{arguments}</tool_call>'

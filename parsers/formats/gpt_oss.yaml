@@ -20,7 +20,15 @@ opening:
     - 'commentary <|message|>'
     - 'analysis <|message|>'
     - 'final <|message|>'
-template: {leading_system_only: true}
+template:
+  leading_system_only: true
+  developer: true
+  one_call: true
+  no_empty_members: true
+  needs_descriptions: true
+  hosted_tools: true
+  reasoning_in_content: true
+  efforts: [low, medium, high]
 write:
   call: '<|start|>assistant<|channel|>commentary to=functions.{name} <|constrain|>json<|message|>{arguments}<|call|>'
   reasoning: '<|channel|>analysis<|message|>{text}<|end|>'

@@ -22,6 +22,7 @@ opening:
   section: '% <|content_invoke_tool_json|>'
   to_text: ['% <|content_invoke_tool_text|>', '% <|content_tool_error|>']
 reasoning: {switch: [reasoning_effort], enabled: high, disabled: none, enders: ['<|content_invoke_tool_json|>']}
+template: {efforts: [none, minimal, low, medium, high, xhigh, max]}
 write:
   call: '<|message_model|>{name}<|content_invoke_tool_json|>{"name":"{name}","args":{arguments}}<|end_message|>'
   reasoning: '<|content_thinking|>{text}<|end_message|>'

@@ -21,7 +21,7 @@ reasoning:
   start: off_by_default
   by_model: [kimi-k2-instruct: never, kimi-k2-thinking: never, kimi-k2.: on_by_default, kimi-k25: on_by_default]
   enders: ['<|tool_calls_section_begin|>']
-template: {switchless: [instruct, thinking]}
+template: {by_model: [instruct: {switchless: true}, thinking: {switchless: true}]}
 grammar: true
 write:
   calls: '<|tool_calls_section_begin|>{calls}<|tool_calls_section_end|>'

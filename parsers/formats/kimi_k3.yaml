@@ -34,6 +34,7 @@ markers:
     - '<|open|> response <|sep|>'
   end_of_turn: '<|end_of_msg|>'
 reasoning: {switch: [thinking], start: on_by_default}
+template: {result_images: true, efforts: [low, high, max], effort_key: thinking_effort}
 grammar: true
 write:
   calls: '<|open|>tools<|sep|>{calls}<|close|>tools<|sep|>'

@@ -13,6 +13,7 @@ markers:
   end_of_turn: ['<|eot_id|>', '<|eom_id|>', '<|eot|>', '<|eom|>']
 opening:
   unmarked: ['^{', '^[ {']
+template: {needs_user: true, one_call: true, bare_calls: true, no_empty_members: true}
 write:
   calls: '<|python_tag|>{calls}'
   between: '; '

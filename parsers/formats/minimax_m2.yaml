@@ -17,7 +17,7 @@ markers:
   think_close: '</think>'
   end_of_turn: '[e~['
 reasoning: {start: always}
-template: {leading_system_only: true}
+template: {leading_system_only: true, no_empty_members: true, erases_reasoning: true}
 grammar: true
 write:
   calls: "<minimax:tool_call>\n{calls}\n</minimax:tool_call>"

@@ -19,7 +19,7 @@ markers:
   think_close: '</mm:think>'
   end_of_turn: '[e~['
 reasoning: {switch: [thinking_mode], enabled: enabled, disabled: disabled, start: off_by_default}
-template: {leading_system_only: true}
+template: {leading_system_only: true, developer: true, result_images: true}
 grammar: true
 write:
   calls: "]<]minimax[>[<tool_call>\n{calls}\n]<]minimax[>[</tool_call>"

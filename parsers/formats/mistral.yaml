@@ -14,7 +14,12 @@ markers:
   end_of_turn: '</s>'
 opening:
   unmarked_name: ['^%[ARGS]', '^%[CALL_ID]']
-template: {leading_system_only: true, alternates: true}
+template:
+  leading_system_only: true
+  alternates: true
+  no_empty_members: true
+  efforts: [none, high]
+  by_model: [large-4: {efforts: [low, medium, high]}]
 write:
   call: '[TOOL_CALLS]{name}[ARGS]{arguments}'
   reasoning: '[THINK]{text}[/THINK]'

@@ -12,7 +12,15 @@ reasoning:
   switch: [enable_thinking]
   by_model: [-thinking: always, qwq: always]
   enders: ['<tool_call>']
-template: {switchless: [instruct, thinking, qwen2, qwq, hermes]}
+template:
+  erases_reasoning: true
+  by_model:
+    - qwen3-vl: {switchless: true, leading_system_only: true, no_empty_members: true, result_images: true}
+    - hermes: {switchless: true, erases_reasoning: false, needs_descriptions: true, no_empty_members: true, bare_calls: true}
+    - instruct: {switchless: true, erases_reasoning: false}
+    - qwen2: {switchless: true, erases_reasoning: false}
+    - thinking: {switchless: true}
+    - qwq: {switchless: true}
 write:
   call: '{"name": "{name}", "arguments": {arguments}}'
   argument: ''

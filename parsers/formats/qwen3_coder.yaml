@@ -28,7 +28,18 @@ reasoning:
     - qwen3.: on_by_default
     - nemotron-3: on_by_default
   enders: ['<tool_call>']
-template: {leading_system_only: true, switchless: [coder]}
+template:
+  leading_system_only: true
+  needs_user: true
+  result_images: true
+  erases_reasoning: true
+  by_model:
+    - coder: {switchless: true, leading_system_only: false, needs_user: false, result_images: false, erases_reasoning: false}
+    - qwen3.6: {keep_reasoning: {preserve_thinking: true}}
+    - qwen3.8: {erases_reasoning: false, efforts: [low, medium, xhigh]}
+    - nemotron-3-super: {leading_system_only: false, result_images: false, keep_reasoning: {truncate_history_thinking: false}, efforts: [low, high], effort_flags: {low: low_effort}}
+    - nemotron-3-ultra: {leading_system_only: false, result_images: false, keep_reasoning: {truncate_history_thinking: false}, efforts: [medium, high], effort_flags: {medium: medium_effort}}
+    - nemotron-3: {leading_system_only: false, result_images: false, keep_reasoning: {truncate_history_thinking: false}}
 grammar: true
 write:
   calls: "<tool_call>\n{calls}\n</tool_call>"

@@ -78,8 +78,9 @@ func (o *options) run(cfg *config.Config, w io.Writer) error {
 	request, failure := rewrite.ReadRequest(record.API, record.Request)
 	first := o.plan(cfg, record.Generations[0].Settings)
 	var session *rewrite.Session
+	var body []byte
 	if failure == nil {
-		session, _, failure = rewrite.NewSession(request, record.Request, first)
+		session, body, failure = rewrite.NewSession(request, record.Request, first)
 	}
 	if failure != nil {
 		return fmt.Errorf("the request is refused: %s", failure.Detail)
@@ -94,6 +95,7 @@ func (o *options) run(cfg *config.Config, w io.Writer) error {
 			answer, _ = session.Repeat(answer, o.plan(cfg, g.Settings))
 		}
 		show(w, fmt.Sprintf("Before (the upstream's answer %d, status %d)", i+1, g.Status), g.Body, g.Streamed, o.raw)
+		session.Shape(body) // which counts what it mends
 		answer = feed(session, answer, g)
 	}
 	showResult(w, record.API, session, answer, o.raw)

@@ -7,7 +7,7 @@ type Kind uint8
 
 // A choice's events come in this grammar:
 //
-//	Start (Reasoning | Text | CallStart Arguments+ (CallEnd | CallCut))* Finish
+//	Start (Reasoning | Text | CallStart Arguments+ (CallEnd | CallCut))* Refusal? Finish
 //
 // Failure may come at any point, also first or inside a call, and nothing follows it.
 const (
@@ -18,6 +18,7 @@ const (
 	Arguments             // Data is the next bytes of the call's JSON object
 	CallEnd               // the arguments are one valid JSON object
 	CallCut               // the arguments stay unfinished; only in a live stream, and the finish is not "tool_calls"
+	Refusal               // Data is why the model declines; only in a translated answer
 	Finish                // End is set
 	Failure               // Error is set
 )
@@ -67,6 +68,7 @@ const (
 type End struct {
 	Reason     string // a chat finish reason
 	StopString string // the client's stop string that matched, if the upstream named it
+	AtWindow   bool   // the only token limit was the model's window
 	Usage      Usage  // zero if the upstream gave none
 }
 

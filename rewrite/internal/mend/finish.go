@@ -21,6 +21,11 @@ type Ending struct {
 // Finished reports whether the upstream has given a finish reason.
 func (t *Turn) Finished() bool { return t.finish != "" }
 
+// Abandoned reports whether the upstream's finish reason says that it gave the turn up.
+func (t *Turn) Abandoned() bool {
+	return t.finish == "abort" || t.finish == "cancelled" || t.finish == "error"
+}
+
 // AtRest reports whether the turn has finished with nothing under way, so that it is whole even if the
 // connection breaks here.
 func (t *Turn) AtRest() bool { return t.Finished() && !t.resumed && !t.InCall() }

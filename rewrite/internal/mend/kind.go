@@ -56,6 +56,18 @@ const (
 	BadHistory
 	StructuredOutput
 
+	// These mend the request. They come last, since a tally has room for 64 kinds.
+	ResultOrder
+	Roles
+	HistoryIDs
+	PastReasoning
+	Thinking
+	RefusedField
+	RefusedSchema
+	HostedTool
+	TokenLimit
+	UnreadablePart
+
 	// Kinds is the number of kinds.
 	Kinds
 )
@@ -106,6 +118,16 @@ var kindNames = [Kinds]string{
 	UnreadableFrame:    "unreadable_frame",
 	BadHistory:         "bad_history",
 	StructuredOutput:   "structured_output",
+	ResultOrder:        "result_order",
+	Roles:              "roles",
+	HistoryIDs:         "history_ids",
+	PastReasoning:      "past_reasoning",
+	Thinking:           "thinking",
+	RefusedField:       "refused_field",
+	RefusedSchema:      "refused_schema",
+	HostedTool:         "hosted_tool",
+	TokenLimit:         "token_limit",
+	UnreadablePart:     "unreadable_part",
 }
 
 func (k Kind) String() string { return kindNames[k] }

@@ -26,17 +26,19 @@ func appendCallHead(dst []byte, call *event.Call) []byte {
 }
 
 // appendStop says why the turn ended. The SDKs hide that a call's JSON is cut, so the reason is all that
-// keeps them from running it. lastCall is how the turn's last call ended, if it had one: CallEnd or CallCut.
-func appendStop(dst []byte, end *event.End, lastCall event.Kind) []byte {
+// keeps them from running it. last is the turn's last CallEnd, CallCut or Refusal, if it had one.
+func appendStop(dst []byte, end *event.End, last event.Kind) []byte {
 	reason, sequence := "end_turn", ""
 	switch {
-	case end.Reason == "content_filter":
+	case end.Reason == "content_filter" || last == event.Refusal:
 		reason = "refusal"
 	case end.Reason == event.Stop && end.StopString != "":
 		reason, sequence = "stop_sequence", end.StopString
-	case lastCall == event.CallCut || translate.Interrupted(end.Reason):
+	case end.Reason == event.Length && end.AtWindow:
+		reason = "model_context_window_exceeded"
+	case last == event.CallCut || translate.Interrupted(end.Reason):
 		reason = "max_tokens"
-	case lastCall == event.CallEnd: // whatever the server calls its stop, since the SDKs run no call otherwise
+	case last == event.CallEnd: // whatever the server calls its stop, since the SDKs run no call otherwise
 		reason = "tool_use"
 	}
 	return translate.AppendOptional(translate.AppendOptional(dst, "stop_reason", reason), "stop_sequence", sequence)

@@ -80,7 +80,8 @@ func TestStopReasons(t *testing.T) {
 		{Reason: event.Stop}:                    `["end_turn",null]`,
 		{Reason: event.Stop, StopString: "\nX"}: `["stop_sequence","\nX"]`,
 		{Reason: event.Length}:                  `["max_tokens",null]`,
-		{Reason: "abort"}:                       `["max_tokens",null]`,
+		{Reason: event.Length, AtWindow: true}:  `["model_context_window_exceeded",null]`,
+		{Reason: "repetition"}:                  `["max_tokens",null]`,
 		{Reason: "content_filter"}:              `["refusal",null]`,
 		{Reason: "eos"}:                         `["end_turn",null]`,
 	} {
@@ -124,7 +125,8 @@ func TestErrors(t *testing.T) {
 		{503, "no", "overloaded_error", "no"},
 		{504, "no", "timeout_error", "no"},
 		{500, "The input (900 tokens) is longer than the model's context length (512 tokens).", "invalid_request_error", "prompt is too long: 900 tokens > 512 maximum"},
-		{400, both, "invalid_request_error", "prompt is too long: 5000 tokens > 4096 maximum (" + both + ")"},
+		{400, both, "invalid_request_error", "input length and `max_tokens` exceed context limit: 4000 + 1000 > 4096 (" + both + ")"},
+		{400, "m is not a multimodal model", "invalid_request_error", "Could not process image: m is not a multimodal model"},
 		{400, "it exceeds the available context size", "invalid_request_error", "prompt is too long: it exceeds the available context size"},
 	} {
 		got := gjson.ParseBytes(AppendError(nil, &event.Error{Status: c.status, Message: c.message}))

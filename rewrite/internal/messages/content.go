@@ -9,7 +9,7 @@ import (
 )
 
 func readConversation(chat *translate.Chat, request translate.Value) {
-	chat.System(systemParts(request.Get("system")))
+	chat.System(systemParts(chat, request.Get("system")))
 	messages, count := request.Get("messages").Required(), 0
 	for message := range messages.Items() {
 		count++
@@ -20,7 +20,7 @@ func readConversation(chat *translate.Chat, request translate.Value) {
 		case "assistant":
 			readAssistant(chat, content)
 		case "system":
-			chat.System(systemParts(content))
+			chat.System(systemParts(chat, content))
 		default:
 			role.RefuseChoice("user, assistant or system")
 		}
@@ -30,18 +30,43 @@ func readConversation(chat *translate.Chat, request translate.Value) {
 	}
 }
 
-func systemParts(content translate.Value) (parts []translate.Part) {
+func systemParts(chat *translate.Chat, content translate.Value) (parts []translate.Part) {
 	if content.IsString() {
 		return []translate.Part{{Text: withoutBillingHeader(content.Text())}}
 	}
 	for block := range content.Items() {
-		if kind := block.Get("type"); kind.Word() != "text" {
+		switch kind := block.Get("type"); kind.Word() {
+		case "text":
+			parts = append(parts, translate.Part{Text: withoutBillingHeader(block.Get("text").Required().Text())})
+		case "mid_conv_system":
+			parts = append(parts, systemParts(chat, block.Get("content"))...)
+		case "tool_addition", "tool_removal":
+			parts = append(parts, toolChange(chat, block))
+		default:
 			kind.RefuseChoice("text")
 		}
-		parts = append(parts, translate.Part{Text: withoutBillingHeader(block.Get("text").Required().Text())})
 	}
 	return parts
 }
+
+// toolChange returns a line that tells the model of a tool that comes or goes. It declares one that is defined here.
+func toolChange(chat *translate.Chat, block translate.Value) translate.Part {
+	tool, opening := block.Get("tool"), toolAvailable
+	if definition := tool.Get("definition"); definition.Exists() {
+		tool = definition
+		readTool(chat, tool)
+	}
+	if block.Get("type").Word() == "tool_removal" {
+		opening = "Tool no longer available: "
+	}
+	name := tool.Get("name").Text()
+	if name == nil {
+		name = tool.Get("server_name").Text() // of a whole set
+	}
+	return translate.Part{Text: slices.Concat(translate.Text(opening), name)}
+}
+
+const toolAvailable = "Tool available: "
 
 // withoutBillingHeader drops the line with which Claude Code opens its system prompt. It can differ in
 // every request, and would then defeat the prefix cache.
@@ -58,19 +83,26 @@ func readUser(chat *translate.Chat, content translate.Value) {
 		chat.User(appendContent(nil, content))
 		return
 	}
-	var parts []translate.Part
-	answersCalls := false
+	var parts, instructions []translate.Part
+	others := false // it has blocks that are not the user's own words
 	for block := range content.Items() {
-		if block.Get("type").Word() == "tool_result" {
-			answersCalls = true
+		switch block.Get("type").Word() {
+		case "tool_result":
 			chat.Result(block.Get("tool_use_id").Name(), resultParts(block))
-		} else {
+		case "mid_conv_system":
+			instructions = append(instructions, systemParts(chat, block.Get("content"))...)
+		case "tool_addition", "tool_removal":
+			instructions = append(instructions, toolChange(chat, block))
+		default:
 			parts = appendBlock(parts, block)
+			continue
 		}
+		others = true
 	}
-	if parts != nil || !answersCalls {
+	if parts != nil || !others {
 		chat.User(parts)
 	}
+	chat.System(instructions)
 }
 
 func resultParts(result translate.Value) (parts []translate.Part) {
@@ -102,7 +134,7 @@ func appendBlock(parts []translate.Part, block translate.Value) []translate.Part
 	case "search_result":
 		return appendContent(appendTexts(parts, block.Get("title"), block.Get("source")), block.Get("content"))
 	case "tool_reference":
-		return append(parts, translate.Part{Text: slices.Concat(translate.Text("Tool available: "), block.Get("tool_name").Text())})
+		return append(parts, translate.Part{Text: slices.Concat(translate.Text(toolAvailable), block.Get("tool_name").Text())})
 	default:
 		kind.RefuseChoice("text, image, document, search_result or, in a user message, tool_result")
 		return parts
@@ -124,6 +156,8 @@ func image(source translate.Value) translate.Part {
 		return translate.Part{Image: source.Get("data").Filled(), MediaType: source.Get("media_type").Filled()}
 	case "url":
 		return translate.Part{Image: source.Get("url").Filled()}
+	case "file":
+		return translate.Part{File: &kind}
 	default:
 		kind.RefuseChoice("base64 or url")
 		return translate.Part{}
@@ -136,8 +170,10 @@ func appendDocument(parts []translate.Part, source translate.Value) []translate.
 		return appendTexts(parts, source.Get("data").Required())
 	case "content":
 		return appendContent(parts, source.Get("content").Required())
+	case "base64", "url", "file":
+		return append(parts, translate.Part{File: &kind})
 	default:
-		kind.RefuseChoice("text or content, since a chat request has no place for PDFs and file ids")
+		kind.RefuseChoice("text or content")
 		return parts
 	}
 }

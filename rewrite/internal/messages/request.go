@@ -1,8 +1,10 @@
-// Package messages serves Anthropic's Messages API through a chat endpoint: request.go and content.go turn a
+// Package messages serves Anthropic's Messages API through a chat endpoint: request.go, content.go and tools.go turn a
 // request into a chat request; stream.go and whole.go write the answer from the parts in answer.go and error.go.
 package messages
 
 import (
+	"strings"
+
 	"github.com/toolmend/toolmend/rewrite/internal/event"
 	"github.com/toolmend/toolmend/rewrite/internal/translate"
 )
@@ -13,12 +15,30 @@ func Translate(body []byte, t translate.Target) (translate.Result, *event.Error)
 	if err != nil {
 		return translate.Result{}, err
 	}
+	warmUp := string(chat.MaxTokens) == "0" // of the prefix cache; servers refuse that limit
+	if warmUp {
+		chat.MaxTokens = []byte("1")
+	}
 	request, promptTokens := chat.Request()
 	newEncoder := func() event.Encoder { return &whole{} }
 	if chat.Stream {
 		newEncoder = func() event.Encoder { return &stream{promptEstimate: promptTokens} }
 	}
-	return translate.Result{Chat: request, NewEncoder: newEncoder}, nil
+	if warmUp {
+		speaking := newEncoder
+		newEncoder = func() event.Encoder { return silent{speaking()} }
+	}
+	return translate.Result{Chat: request, NewEncoder: newEncoder, Losses: chat.Losses}, nil
+}
+
+// silent is an encoder that leaves out all that the model says.
+type silent struct{ event.Encoder }
+
+func (s silent) Event(dst []byte, e *event.Event) []byte {
+	if e.Kind != event.Start && e.Kind != event.Finish && e.Kind != event.Failure {
+		return dst
+	}
+	return s.Encoder.Event(dst, e)
 }
 
 // TranslateCount turns a count_tokens request into a body for vLLM's /tokenize or SGLang's /v1/tokenize.
@@ -35,14 +55,20 @@ func read(body []byte, t translate.Target) (*translate.Chat, *event.Error) {
 	chat := translate.NewChat(request, t)
 	chat.Prefill = true
 	chat.MaxTokens = request.Get("max_tokens").Number()
-	chat.TopK = request.Get("top_k").Number()
+	request.Get("top_k").Number()
 	for stop := range request.Get("stop_sequences").Items() {
 		chat.Stop = append(chat.Stop, stop.Required().Text())
 	}
-	readConversation(chat, request)
 	readTools(chat, request.Get("tools"))
+	readConversation(chat, request)
+	chat.RefuseLatestFile()
 	readToolChoice(chat, request.Get("tool_choice"))
 	readThinking(chat, request.Get("thinking"))
+	for edit := range request.Get("context_management").Get("edits").Items() {
+		if strings.HasPrefix(edit.Get("type").Word(), "clear_thinking") {
+			chat.KeepsReasoning = keepsAll(edit.Get("keep"))
+		}
+	}
 	output := request.Get("output_config")
 	chat.SetEffort(output.Get("effort"))
 	readFormat(chat, request.Get("output_format")) // the older spelling
@@ -50,19 +76,11 @@ func read(body []byte, t translate.Target) (*translate.Chat, *event.Error) {
 	return chat, request.Err()
 }
 
-func readTools(chat *translate.Chat, tools translate.Value) {
-	for tool := range tools.Items() {
-		schema := tool.Get("input_schema").Object()
-		if kind := tool.Get("type").Word(); schema == nil && kind != "" && kind != "custom" {
-			continue // only Anthropic's models know the schema of a tool with a dated type
-		}
-		chat.Tools = append(chat.Tools, translate.Tool{
-			Name:        tool.Get("name").Name(),
-			Description: tool.Get("description").Text(),
-			Parameters:  schema,
-			Strict:      tool.Get("strict").Bool(),
-		})
+func keepsAll(keep translate.Value) bool {
+	if keep.IsObject() {
+		keep = keep.Get("type")
 	}
+	return keep.Word() == "all"
 }
 
 func readToolChoice(chat *translate.Chat, choice translate.Value) {

@@ -1,9 +1,13 @@
 package messages
 
 import (
+	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/rewrite/internal/event"
 	"github.com/toolmend/toolmend/rewrite/internal/translate"
 	"github.com/toolmend/toolmend/rewrite/internal/translate/apitest"
 )
@@ -15,6 +19,7 @@ const (
 	tide     = `"tools":[{"name":"tide","input_schema":{"type":"object"}}]`
 	chatTide = `"tools":[{"type":"function","function":{"name":"tide","parameters":{"type":"object"}}}]`
 	png      = `{"type":"image","source":{"type":"base64","media_type":"image/png","data":"QUJD"}}`
+	pdf      = `{"type":"document","source":{"type":"base64","media_type":"application/pdf","data":"QQ=="}}`
 	chatPNG  = `{"type":"image_url","image_url":{"url":"data:image/png;base64,QUJD"}}`
 )
 
@@ -31,17 +36,20 @@ func TestRequestFields(t *testing.T) {
 		"a tool without a schema takes no arguments": {
 			`"tools":[{"name":"now"}]`, `"tools":[{"type":"function","function":{"name":"now","parameters":{"type":"object","properties":{}}}}],`},
 		"a hosted tool goes, and its choice with it": {
-			`"tools":[{"type":"web_search_20250305","name":"web_search"}],"tool_choice":{"type":"auto","disable_parallel_tool_use":true}`, ``},
+			`"tools":[{"type":"code_execution_20250825","name":"code_execution"}],"tool_choice":{"type":"auto","disable_parallel_tool_use":true}`, ``},
 		"auto": {tide + `,"tool_choice":{"type":"auto","disable_parallel_tool_use":true}`, chatTide + `,"tool_choice":"auto","parallel_tool_calls":false,`},
 		"any":  {tide + `,"tool_choice":{"type":" Any "}`, chatTide + `,"tool_choice":"required",`},
 		"none": {tide + `,"tool_choice":{"type":"none"}`, chatTide + `,"tool_choice":"none",`},
 		"tool": {`"tool_choice":{"type":"tool","name":"tide"},` + tide, chatTide + `,"tool_choice":{"type":"function","function":{"name":"tide"}},`},
 		"format and effort": {
 			`"output_config":{"effort":"max","format":{"type":"json_schema","schema":{"type":"object"}}}`,
-			`"response_format":{"type":"json_schema","json_schema":{"name":"output","schema":{"type":"object"}}},"reasoning_effort":"high",`},
+			`"reasoning_effort":"max","response_format":{"type":"json_schema","json_schema":{"name":"output","schema":{"type":"object"}}},`},
 		"older format": {
 			`"output_format":{"type":"json_schema","schema":{}}`, `"response_format":{"type":"json_schema","json_schema":{"name":"output","schema":{}}},`},
-		"no effort without thinking": {`"thinking":{"type":"disabled"},"output_config":{"effort":"high"}`, `"chat_template_kwargs":{"enable_thinking":false},`},
+		"thinking": {
+			`"thinking":{"type":"adaptive"},"context_management":{"edits":[{"type":"clear_thinking_20251015","keep":"all"}]}`, `"thinking":{"type":"enabled","keep":"all"},`},
+		"the server's own fields":    {`"cache_salt":"t1","min_p":0.05,"seed":7`, `"min_p":0.05,"seed":7,"cache_salt":"t1",`},
+		"Claude Code's placeholder":  {`"tools":[{"name":"DeferredToolPlaceholder","input_schema":{},"defer_loading":true}]`, ``},
 		"the last of a repeated key": {`"max_tokens":1,"max_tokens":2`, `"max_tokens":2,`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -70,11 +78,17 @@ func TestConversation(t *testing.T) {
 				{"id":"aB3dE6gH9","type":"function","function":{"name":"now","arguments":"{}"}}]},
 			{"role":"tool","tool_call_id":"functions.tide:0","content":"Error:\n\nNo port."},{"role":"tool","tool_call_id":"aB3dE6gH9","content":""},
 			{"role":"user","content":"Go on."}`},
-		"a result's image follows all results": {
+		"images and files in results": {
 			`"messages":[{"role":"user","content":[{"type":"tool_result","tool_use_id":"a","content":[` + png + `,{"type":"text","text":"Shot."}]},
-				{"type":"tool_result","tool_use_id":"b","content":[{"type":"tool_reference","tool_name":"tide"}]},{"type":"text","text":"Well?"}]}]`,
-			`{"role":"tool","tool_call_id":"a","content":"Shot."},{"role":"tool","tool_call_id":"b","content":"Tool available: tide"},
-			{"role":"user","content":[` + chatPNG + `,{"type":"text","text":"Well?"}]}`},
+				{"type":"tool_result","tool_use_id":"b","content":[{"type":"tool_reference","tool_name":"tide"},` + pdf + `]},{"type":"text","text":"Well?"}]}]`,
+			`{"role":"tool","tool_call_id":"a","content":[` + chatPNG + `,{"type":"text","text":"Shot."}]},
+			{"role":"tool","tool_call_id":"b","content":[{"type":"text","text":"Tool available: tide"},{"type":"file"}]},{"role":"user","content":"Well?"}`},
+		"a file in a past turn": {
+			`"messages":[{"role":"user","content":[` + pdf + `]},{"role":"user","content":"Hi"}]`, `{"role":"user","content":[{"type":"file"}]},{"role":"user","content":"Hi"}`},
+		"instructions in the middle": {
+			`"messages":[{"role":"user","content":[{"type":"text","text":"A"},{"type":"mid_conv_system","content":[{"type":"text","text":"B"}]}]},
+			{"role":"system","content":[{"type":"tool_addition","tool":{"type":"tool_reference","name":"tide"}},{"type":"tool_removal","tool":{"name":"ebb"}}]}]`,
+			`{"role":"user","content":"A"},{"role":"system","content":"B"},{"role":"system","content":"Tool available: tide\n\nTool no longer available: ebb"}`},
 		"images": {
 			`"messages":[{"role":"user","content":[` + png + `,{"type":"image","source":{"type":"url","url":"https://example.com/a.png"}}]}]`,
 			`{"role":"user","content":[` + chatPNG + `,{"type":"image_url","image_url":{"url":"https://example.com/a.png"}}]}`},
@@ -94,22 +108,21 @@ func TestConversation(t *testing.T) {
 }
 
 func TestPrefillByServer(t *testing.T) {
-	const request = `{"messages":[{"role":"assistant","content":[{"type":"thinking","thinking":"R"},{"type":"text","text":"{"}]}]}`
+	const request = `{"messages":[{"role":"assistant","content":[{"type":"text","text":"{"}]}]}`
 	const continued = `,"continue_final_message":true,"add_generation_prompt":false`
 	for server, want := range map[config.Server]string{
 		config.ServerVLLM:   continued,
 		config.ServerSGLang: continued,
 		config.ServerTRTLLM: ``,
 	} {
-		api.WantChat(t, request, translate.Target{Server: server},
-			`{"messages":[{"role":"assistant","content":"{","reasoning_content":"R"}]`+want+`,"stream":false}`)
+		api.WantChat(t, request, translate.Target{Server: server}, `{"messages":[{"role":"assistant","content":"{"}]`+want+`,"stream":false}`)
 	}
 }
 
 func TestCountHasOnlyThePrompt(t *testing.T) {
 	got, err := TranslateCount([]byte(`{"model":"m",`+hi+`,`+tide+`,"tool_choice":{"type":"any"},"thinking":{"type":"disabled"}}`),
 		translate.Target{Server: config.ServerVLLM})
-	if want := `{"model":"m",` + hi + `,` + chatTide + `,"chat_template_kwargs":{"enable_thinking":false}}`; err != nil || string(got) != want {
+	if want := `{"model":"m",` + hi + `,` + chatTide + `,"thinking":{"type":"disabled"}}`; err != nil || string(got) != want {
 		t.Errorf("got %s, %v\nwant %s", got, err, want)
 	}
 	if _, err := TranslateCount([]byte(`{}`), translate.Target{}); err == nil || err.Param != "messages" {
@@ -131,7 +144,7 @@ func TestRefusalsNameTheField(t *testing.T) {
 		{`{"messages":[{"role":"tool","content":""}]}`, "messages[0].role", `"tool"`},
 		{`{"messages":[{"role":"user"}]}`, "messages[0].content", "is required"},
 		{block("user", `{"type":"document","source":{"type":"base64","media_type":"application/pdf","data":"QQ=="}}`), "messages[1].content[1].source.type", "PDF"},
-		{block("user", `{"type":"image","source":{"type":"file","file_id":"f"}}`), "messages[1].content[1].source.type", "base64 or url"},
+		{block("user", `{"type":"image","source":{"type":"file","file_id":"f"}}`), "messages[1].content[1].source.type", "file ids"},
 		{block("user", `{"type":"image"}`), "messages[1].content[1].source", "is required"},
 		{block("user", `{"type":"tool_result","content":"x"}`), "messages[1].content[1].tool_use_id", "is required"},
 		{block("user", `{"type":"container_upload"}`), "messages[1].content[1].type", `"container_upload"`},
@@ -144,11 +157,36 @@ func TestRefusalsNameTheField(t *testing.T) {
 		{`{` + hi + `,"chat_template_kwargs":[]}`, "chat_template_kwargs", "an object"},
 		{`{` + hi + `,"tools":[{"input_schema":{}}]}`, "tools[0].name", "is required"},
 		{`{` + hi + `,"tool_choice":{"type":"any"}}`, "tool_choice", "no tool"},
-		{`{` + hi + `,"tools":[{"type":"web_search_20250305","name":"w"}],"tool_choice":{"type":"tool","name":"w"}}`, "tool_choice.name", `"w"`},
+		{`{` + hi + `,"tools":[{"type":"web_fetch_20250910","name":"w"}],"tool_choice":{"type":"tool","name":"w"}}`, "tool_choice.name", `"w"`},
+		{`{` + hi + `,"tools":[{"type":"web_search_20250305","name":"web_search"}]}`, "tools[0].type", "hosted tool"},
+		{`{` + hi + `,"tools":[{"type":"browser_toolset_20260801"}]}`, "tools[0].type", "no schema"},
 		{`{` + hi + `,"thinking":{"type":"deep"}}`, "thinking.type", "adaptive"},
 		{`{` + hi + `,"output_config":{"effort":"huge"}}`, "output_config.effort", "xhigh"},
 		{`{` + hi + `,"output_config":{"format":{"type":"json_schema"}}}`, "output_config.format.schema", "is required"},
 	} {
 		api.WantRefusal(t, c[0], c[1], c[2])
+	}
+}
+
+func TestToolsThatTheClientRunsGetTheirSchemas(t *testing.T) {
+	for kind, key := range map[string]string{
+		"bash_20250124": "restart", "text_editor_20250124": "old_str", "text_editor_20250728": "insert_text", "memory_20250818": "old_path",
+		"computer_20241022": "coordinate", "computer_20251124": "scroll_amount",
+	} {
+		result := api.Translate(t, `{`+hi+`,"tools":[{"type":"`+kind+`","name":"own","display_width_px":1024,"display_height_px":768}]}`, translate.Target{})
+		function := gjson.GetBytes(result.Chat, "tools.0.function")
+		described := strings.Contains(function.Get("description").Str, "1024 by 768") && function.Get("parameters.properties."+key).Exists()
+		if !gjson.ValidBytes(result.Chat) || function.Get("name").Str != "own" || !described || result.HostedTools {
+			t.Errorf("%s: %s", kind, result.Chat)
+		}
+	}
+}
+
+func TestAWarmUpAsksForOneTokenAndShowsNone(t *testing.T) {
+	const request = `{"max_tokens":0,` + hi + `}`
+	api.WantChat(t, request, translate.Target{}, `{`+hi+`,"max_tokens":1,"stream":false}`)
+	body := api.Encode(t, request, apitest.Start, apitest.Data(event.Text, "Well"), apitest.Finish(event.Length))
+	if got := gjson.Get(body, "[content,stop_reason]").Raw; got != `[[],"max_tokens"]` {
+		t.Error(body)
 	}
 }

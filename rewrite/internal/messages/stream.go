@@ -13,7 +13,7 @@ type stream struct {
 	promptEstimate int        // stands in until the upstream counts: Claude Code's context meter breaks on 0
 	open           event.Kind // Reasoning, Text or Arguments while such a block is open
 	index          int        // of the open block, or of the next one
-	lastCall       event.Kind // see appendStop
+	last           event.Kind // see appendStop
 }
 
 func (s *stream) Event(dst []byte, e *event.Event) []byte {
@@ -30,14 +30,17 @@ func (s *stream) Event(dst []byte, e *event.Event) []byte {
 		dst = s.text(dst, e, `{"type":"thinking","thinking":"","signature":""}`, `{"type":"thinking_delta","thinking":`)
 	case event.Text:
 		dst = s.text(dst, e, `{"type":"text","text":""}`, `{"type":"text_delta","text":`)
+	case event.Refusal:
+		dst = s.Event(dst, &event.Event{Kind: event.Text, Data: e.Data})
+		s.last = e.Kind
 	case event.CallStart:
 		dst = translate.CloseFrame(append(appendCallHead(s.startBlock(dst, event.Arguments), e.Call), "{}}"...))
 	case event.Arguments:
 		dst = s.delta(dst, `{"type":"input_json_delta","partial_json":`, e.Data)
 	case event.CallEnd, event.CallCut:
-		s.lastCall = e.Kind
+		s.last = e.Kind
 	case event.Finish:
-		dst = appendStop(append(translate.OpenFrame(dst, "message_delta"), `,"delta":{`...), e.End, s.lastCall)
+		dst = appendStop(append(translate.OpenFrame(dst, "message_delta"), `,"delta":{`...), e.End, s.last)
 		usage := e.End.Usage
 		usage.Prompt = cmp.Or(usage.Prompt, s.promptEstimate) // these counts overwrite the first
 		dst = translate.CloseFrame(appendUsage(append(dst, '}'), usage))

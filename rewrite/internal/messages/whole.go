@@ -11,7 +11,7 @@ type whole struct {
 	body       []byte     // the message so far
 	open       event.Kind // Reasoning or Text while such a block is open
 	blockStart int        // where in body the open call begins
-	lastCall   event.Kind // see appendStop
+	last       event.Kind // see appendStop
 }
 
 func (w *whole) Event(dst []byte, e *event.Event) []byte {
@@ -25,17 +25,20 @@ func (w *whole) Event(dst []byte, e *event.Event) []byte {
 		w.appendText(e, `{"type":"thinking","thinking":"`)
 	case event.Text:
 		w.appendText(e, `{"type":"text","text":"`)
+	case event.Refusal:
+		w.Event(dst, &event.Event{Kind: event.Text, Data: e.Data})
+		w.last = e.Kind
 	case event.CallStart:
 		w.blockStart = len(w.body)
 		w.body = appendCallHead(translate.Comma(w.body), e.Call)
 	case event.Arguments:
 		w.body = append(w.body, e.Data...)
 	case event.CallEnd:
-		w.body, w.lastCall = append(w.body, '}'), e.Kind
+		w.body, w.last = append(w.body, '}'), e.Kind
 	case event.CallCut:
-		w.body, w.lastCall = w.body[:w.blockStart], e.Kind
+		w.body, w.last = w.body[:w.blockStart], e.Kind
 	case event.Finish:
-		dst = appendStop(append(append(dst, w.body...), ']'), e.End, w.lastCall)
+		dst = appendStop(append(append(dst, w.body...), ']'), e.End, w.last)
 		dst, w.body = append(appendUsage(dst, e.End.Usage), '}'), nil
 	}
 	return dst

@@ -22,6 +22,7 @@ type encoder struct {
 	item     item
 	unwrap   unwrapper
 	scratch  []byte
+	summary  translate.Text // so far, if the request is for one
 	cut      bool
 }
 
@@ -31,6 +32,8 @@ func (c *encoder) Event(dst []byte, e *event.Event) []byte {
 	switch e.Kind {
 	case event.Start:
 		return c.announce(dst, e.Head)
+	case event.Refusal:
+		return c.text(dst, refusalItem, e.Data)
 	case event.Reasoning:
 		return c.text(dst, reasoningItem, e.Data)
 	case event.Text:
@@ -38,6 +41,10 @@ func (c *encoder) Event(dst []byte, e *event.Event) []byte {
 	case event.CallStart:
 		return c.openCall(dst, e.Call)
 	case event.Arguments:
+		if c.item.tool.client != nil {
+			c.item.text = append(c.item.text, e.Data...)
+			return dst
+		}
 		if c.item.kind != customItem {
 			return c.delta(dst, e.Data)
 		}
@@ -50,8 +57,10 @@ func (c *encoder) Event(dst []byte, e *event.Event) []byte {
 		return c.closeItem(dst, completed)
 	case event.CallCut:
 		// The call is never done and never in the output: clients run what they find there, whatever its status.
+		if c.item.kind.deltaEvent != "" {
+			c.index++
+		}
 		c.item.kind, c.cut = nil, true
-		c.index++
 	case event.Finish:
 		return c.finish(dst, e.End)
 	case event.Failure:
@@ -66,7 +75,7 @@ func (c *encoder) KeepAlive(dst []byte) []byte {
 }
 
 func (c *encoder) Held() int {
-	return len(c.echo) + len(c.output) + len(c.item.text) + len(c.unwrap.before) + len(c.unwrap.key)
+	return len(c.echo) + len(c.summary) + len(c.output) + len(c.item.text) + len(c.unwrap.before) + len(c.unwrap.key)
 }
 
 // announce begins the response once. With no word from the upstream yet, head is nil.
@@ -86,6 +95,12 @@ func (c *encoder) announce(dst []byte, head *event.Head) []byte {
 }
 
 func (c *encoder) text(dst []byte, kind *itemKind, text []byte) []byte {
+	if c.compacts {
+		if kind == messageItem {
+			c.summary = jsonx.AppendEscaped(c.summary, text)
+		}
+		return dst
+	}
 	if c.item.kind != kind {
 		dst = c.openItem(dst, item{kind: kind, sealed: c.sealReasoning})
 	}
@@ -99,15 +114,17 @@ func (c *encoder) openCall(dst []byte, call *event.Call) []byte {
 	}
 	if next.tool.custom {
 		next.kind, c.unwrap = customItem, unwrapper{}
+	} else if next.tool.client != nil {
+		next.kind = next.tool.client.item
 	}
 	return c.openItem(dst, next)
 }
 
 func (c *encoder) openItem(dst []byte, next item) []byte {
 	dst = c.closeItem(dst, completed)
-	next.id, next.text = next.kind.idPrefix+c.unique+"_"+strconv.Itoa(c.index), c.item.text[:0]
+	next.id, next.text = next.kind.idPrefix+c.unique+"_"+strconv.Itoa(c.index), append(c.item.text[:0], next.text...)
 	c.item = next
-	if !c.streamed {
+	if !c.streamed || next.kind.deltaEvent == "" {
 		return dst
 	}
 	dst = c.itemFrame(dst, "response.output_item.added", inProgress)
@@ -131,7 +148,9 @@ func (c *encoder) closeItem(dst []byte, status string) []byte {
 	if kind == nil {
 		return dst
 	}
-	if c.streamed {
+	if c.streamed && kind.deltaEvent == "" {
+		dst = c.itemFrame(c.itemFrame(dst, "response.output_item.added", inProgress), "response.output_item.done", status)
+	} else if c.streamed {
 		dst = c.openInnerFrame(dst, kind.doneEvent)
 		if kind == functionItem {
 			dst = jsonx.AppendString(translate.Key(dst, "name"), c.item.tool.name)
@@ -151,12 +170,15 @@ func (c *encoder) closeItem(dst []byte, status string) []byte {
 func (c *encoder) finish(dst []byte, end *event.End) []byte {
 	o := outcome{status: incomplete, usage: &end.Usage}
 	switch {
-	case end.Reason == event.Length:
+	case translate.Interrupted(end.Reason):
 		o.reason = "max_output_tokens"
-	case end.Reason == "content_filter", translate.Interrupted(end.Reason), c.cut:
+	case end.Reason == "content_filter", c.cut:
 		o.reason = end.Reason
 	default:
 		o.status = completed
+	}
+	if c.compacts && len(c.summary) > 0 {
+		dst = c.openItem(dst, compaction(c.summary))
 	}
 	dst = c.closeItem(dst, o.status)
 	if !c.streamed {

@@ -85,8 +85,8 @@ func TestCutCallIsNeverDone(t *testing.T) {
 }
 
 func TestCutTextIsIncomplete(t *testing.T) {
-	body := encode(t, unstreamed, apitest.Start, apitest.Data(event.Text, "Ha"), apitest.Finish("abort"))
-	if got := gjson.Get(body, "[status,incomplete_details.reason,output.0.status,output.0.content.0.text]").Raw; got != `["incomplete","abort","incomplete","Ha"]` {
+	body := encode(t, unstreamed, apitest.Start, apitest.Data(event.Text, "Ha"), apitest.Finish("repetition"))
+	if got := gjson.Get(body, "[status,incomplete_details.reason,output.0.status,output.0.content.0.text]").Raw; got != `["incomplete","max_output_tokens","incomplete","Ha"]` {
 		t.Error(body)
 	}
 }

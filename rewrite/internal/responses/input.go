@@ -2,6 +2,7 @@ package responses
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/toolmend/toolmend/rewrite/internal/translate"
 )
@@ -38,11 +39,21 @@ func (r *reader) readItem(item translate.Value) {
 		r.readCall(item, slices.Concat([]byte(`{"`+inputKey+`":"`), item.Get("input").Text(), []byte(`"}`)))
 	case "function_call_output", "custom_tool_call_output":
 		r.chat.Result(item.Get("call_id").Name(), parts(item.Get("output"), true))
-	case "additional_tools", "tool_search_output":
+	case "shell_call", "local_shell_call", "apply_patch_call", "computer_call", "tool_search_call":
+		r.readClientCall(item, strings.TrimSuffix(kind.Word(), "_call"))
+	case "shell_call_output", "local_shell_call_output", "apply_patch_call_output", "computer_call_output":
+		r.readClientOutput(item)
+	case "tool_search_output":
+		r.readFoundTools(item)
+	case "additional_tools":
 		r.readTools(item.Get("tools"), "")
+	case "compaction_trigger":
+		r.readCompactionTrigger()
+	case "compaction", "compaction_summary":
+		r.readCompaction(item)
 	case "item_reference":
 		refuseStored(item)
-	case "web_search_call", "file_search_call", "tool_search_call", "image_generation_call", "code_interpreter_call", "mcp_list_tools", "mcp_call":
+	case "web_search_call", "file_search_call", "image_generation_call", "code_interpreter_call", "mcp_list_tools", "mcp_call":
 		// The records of hosted tools go with the tools.
 	default:
 		kind.RefuseChoice("message, reasoning, function_call, custom_tool_call, their outputs or additional_tools")
@@ -95,11 +106,11 @@ func parts(content translate.Value, takesImages bool) (list []translate.Part) {
 			list = append(list, translate.Part{Text: part.Get("text").Required().Text()})
 		case "refusal":
 			list = append(list, translate.Part{Text: part.Get("refusal").Text()})
-		case "input_image":
+		case "input_image", "input_file":
 			if !takesImages {
-				kind.Refuse("an image can only stand in a user message or in a tool's output")
+				kind.Refuse("an image or a file can only stand in a user message or in a tool's output")
 			}
-			list = append(list, image(part))
+			list = append(list, media(part))
 		default:
 			kind.RefuseChoice("input_text, output_text or input_image")
 		}
@@ -107,10 +118,13 @@ func parts(content translate.Value, takesImages bool) (list []translate.Part) {
 	return list
 }
 
-func image(part translate.Value) translate.Part {
+func media(part translate.Value) translate.Part {
 	url := part.Get("image_url")
+	if kind := part.Get("type"); kind.Word() == "input_file" {
+		return translate.Part{File: &kind}
+	}
 	if file := part.Get("file_id"); file.Exists() && !url.Exists() {
-		file.Refuse("toolmend stores no files; send the image in image_url")
+		return translate.Part{File: &file}
 	}
 	if url.IsObject() { // chat's spelling
 		url = url.Get("url")

@@ -5,13 +5,14 @@ import (
 	"github.com/toolmend/toolmend/rewrite/internal/translate"
 )
 
-// An itemKind is the vocabulary of one type of output item. Each holds one text that grows by deltas.
+// An itemKind is the vocabulary of one type of output item. Each holds one text that grows by deltas, unless it has no
+// deltaEvent: then it goes out whole.
 type itemKind struct {
 	name, idPrefix        string
 	textKey               string // the item's member that holds the text, or the list with its one part
 	deltaEvent, doneEvent string
 	doneKey               string    // the text's key in doneEvent
-	extra                 string    // further members of deltaEvent and doneEvent
+	extra                 string    // further members of deltaEvent and doneEvent, or of an item without them
 	part                  *partKind // nil for calls
 }
 
@@ -36,6 +37,14 @@ var (
 		deltaEvent: "response.output_text.delta", doneEvent: "response.output_text.done",
 		part: &partKind{
 			opening: `{"type":"output_text","annotations":[],"logprobs":[],"text":`, indexKey: "content_index",
+			addedEvent: "response.content_part.added", doneEvent: "response.content_part.done",
+		},
+	}
+	refusalItem = &itemKind{
+		name: "message", idPrefix: "msg_", textKey: "content", doneKey: "refusal",
+		deltaEvent: "response.refusal.delta", doneEvent: "response.refusal.done",
+		part: &partKind{
+			opening: `{"type":"refusal","refusal":`, indexKey: "content_index",
 			addedEvent: "response.content_part.added", doneEvent: "response.content_part.done",
 		},
 	}
@@ -65,7 +74,7 @@ const seal = "dG9vbG1lbmQ="
 type item struct {
 	kind   *itemKind // nil while none is open
 	id     string
-	text   translate.Text
+	text   translate.Text // of a clientTool, its arguments as they are
 	sealed bool
 	callID string
 	tool   tool
@@ -79,17 +88,23 @@ func (it *item) append(dst []byte, status string) []byte {
 		if it.sealed {
 			dst = append(dst, `,"encrypted_content":"`+seal+`"`...)
 		}
-	case messageItem:
+	case compactionItem:
+		return append(translate.AppendText(translate.Key(dst, it.kind.textKey), it.text), '}')
+	case messageItem, refusalItem:
 		dst = jsonx.AppendString(append(dst, `,"role":"assistant","status":`...), status)
 	default:
 		dst = jsonx.AppendString(translate.Key(dst, "call_id"), it.callID)
-		dst = jsonx.AppendString(translate.Key(dst, "name"), it.tool.name)
+		if it.tool.client == nil {
+			dst = jsonx.AppendString(translate.Key(dst, "name"), it.tool.name)
+		}
 		if it.tool.namespace != "" {
 			dst = jsonx.AppendString(translate.Key(dst, "namespace"), it.tool.namespace)
 		}
 		dst = jsonx.AppendString(translate.Key(dst, "status"), status)
 	}
 	switch dst = translate.Key(dst, it.kind.textKey); {
+	case it.tool.client != nil:
+		dst = append(it.tool.client.appendObject(dst, it.text), it.kind.extra...)
 	case it.kind.part == nil:
 		dst = translate.AppendText(dst, it.text)
 	case status == inProgress:

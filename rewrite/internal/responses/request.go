@@ -1,26 +1,26 @@
 // Package responses serves OpenAI's Responses API through a chat endpoint, without stored state: request.go,
-// input.go, tools.go and names.go turn a request into a chat request, and encoder.go writes the answer, item by
+// input.go, tools.go, client.go and names.go turn a request into a chat request, and encoder.go writes the answer, item by
 // item (item.go).
 package responses
 
 import (
-	"slices"
-
 	"github.com/toolmend/toolmend/rewrite/internal/event"
 	"github.com/toolmend/toolmend/rewrite/internal/translate"
 )
 
 // A reader fills in a chat request, and notes what the answer will need to know of the client's.
 type reader struct {
-	chat  *translate.Chat
-	names names
-	tools map[string]tool // by the name that the model sees
+	chat     *translate.Chat
+	names    names
+	tools    map[string]tool // by the name that the model sees
+	compacts bool            // the request asks for a summary to replace its history
 }
 
 // settings is what an encoder keeps of its request.
 type settings struct {
 	model         string
 	streamed      bool
+	compacts      bool            // the text is a summary, for a compaction item
 	sealReasoning bool            // reasoning items get an encrypted_content
 	echo          []byte          // the members of a response that repeat the request
 	tools         map[string]tool // those that are not plain functions, by the name that the model sees
@@ -35,17 +35,21 @@ func Translate(body []byte, t translate.Target) (translate.Result, *event.Error)
 	r.readTools(request.Get("tools"), "")
 	chat.System([]translate.Part{{Text: request.Get("instructions").Text()}})
 	r.readInput(request.Get("input").Required())
+	chat.RefuseLatestFile()
 	r.readToolChoice(request.Get("tool_choice"))
 	r.readFormat(request.Get("text").Get("format"))
 	chat.ParallelCalls = request.Get("parallel_tool_calls").Bool()
 	chat.MaxTokens = request.Get("max_output_tokens").Number()
 	chat.SetEffort(request.Get("reasoning").Get("effort"))
+	if r.compacts {
+		chat.Tools, chat.Format = nil, translate.Format{}
+	}
 	s := r.settings(request)
 	if err := request.Err(); err != nil {
 		return translate.Result{}, err
 	}
 	body, _ = chat.Request()
-	return translate.Result{Chat: body, NewEncoder: func() event.Encoder { return newEncoder(s) }}, nil
+	return translate.Result{Chat: body, NewEncoder: func() event.Encoder { return newEncoder(s) }, Losses: chat.Losses}, nil
 }
 
 func refuseStoredState(request translate.Value) {
@@ -88,11 +92,13 @@ func (r *reader) settings(request translate.Value) *settings {
 	s := &settings{
 		model:    r.chat.Model,
 		streamed: r.chat.Stream,
+		compacts: r.compacts,
 		echo:     echo(request),
 		tools:    map[string]tool{},
 	}
 	for extra := range request.Get("include").Items() {
 		s.sealReasoning = s.sealReasoning || extra.Word() == "reasoning.encrypted_content"
+		r.chat.Lossy = r.chat.Lossy || extra.Word() == "message.output_text.logprobs"
 	}
 	for name, t := range r.tools {
 		if t != (tool{toolName: toolName{name: name}}) {
@@ -112,6 +118,5 @@ func echo(request translate.Value) []byte {
 		}
 		members = append(translate.Key(members, m.key), value...)
 	}
-	// A line end would end a frame. In valid JSON it can only be white space.
-	return slices.DeleteFunc(members, func(c byte) bool { return c == '\n' || c == '\r' })
+	return withoutLineEnds(members)
 }

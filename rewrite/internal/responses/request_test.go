@@ -27,7 +27,7 @@ func TestRequestFields(t *testing.T) {
 	for name, c := range map[string]struct{ fields, want string }{
 		"sampling": {
 			`"max_output_tokens":99,"temperature":0.70,"top_p":1,"reasoning":{"effort":"minimal","summary":"auto"}`,
-			`"max_tokens":99,"temperature":0.70,"top_p":1,"reasoning_effort":"low",`},
+			`"reasoning_effort":"minimal","max_tokens":99,"temperature":0.70,"top_p":1,`},
 		"dropped": {
 			`"store":true,"include":["x"],"prompt_cache_key":"k","text":{},"previous_response_id":null,"background":false,
 			"tools":[{"type":"web_search"}],"tool_choice":"auto","parallel_tool_calls":false,"instructions":""`, ``},
@@ -92,13 +92,10 @@ func TestInput(t *testing.T) {
 			`{"role":"assistant","content":"One more.","reasoning_content":"A\n\nB","tool_calls":[
 				{"id":"functions.sea__tide:0","type":"function","function":{"name":"sea__tide","arguments":"{\"n\": 1.10}"}},
 				{"id":"b","type":"function","function":{"name":"patch","arguments":"{\"input\":\"a\\n\\\"b\\\"\"}"}}]},
-			` + chatOutput("functions.sea__tide:0") + `,` + chatOutput("b") + `,{"role":"user","content":[` + chatPNG + `]}`},
+			` + chatOutput("functions.sea__tide:0") + `,{"role":"tool","tool_call_id":"b","content":[{"type":"text","text":"R"},` + chatPNG + `]}`},
 		"full reasoning beats its summary": {
 			`{"type":"reasoning","summary":[{"type":"summary_text","text":"A"}],"content":[{"type":"reasoning_text","text":"B"}]}`,
 			`{"role":"assistant","content":"","reasoning_content":"B"}`},
-		"an output follows its call": {
-			call("a") + `,` + call("b") + `,` + output("a") + `,{"role":"user","content":"Wait."},` + output("b"),
-			`{"role":"assistant","content":"","tool_calls":[` + chatCall("a") + `,` + chatCall("b") + `]},` + chatOutput("a") + `,` + chatOutput("b") + `,{"role":"user","content":"Wait."}`},
 		"a reused id answers its latest call": {
 			call("a") + `,` + output("a") + `,` + call("a") + `,` + output("a"),
 			`{"role":"assistant","content":"","tool_calls":[` + chatCall("a") + `]},` + chatOutput("a") + `,{"role":"assistant","content":"","tool_calls":[` + chatCall("a") + `]},` + chatOutput("a")},
@@ -132,14 +129,15 @@ func TestRefusalsNameTheField(t *testing.T) {
 		{`{"input":[{"id":"msg_1"}]}`, "input[0]", stored},
 		{`{}`, "input", "is required"},
 		{`{"input":[]}`, "input", "at least one"},
-		{`{"input":[{"type":"compaction"}]}`, "input[0].type", `"compaction"`},
+		{`{"input":[{"type":"compaction","encrypted_content":"gAAA"}]}`, "input[0].encrypted_content", "not made by toolmend"},
+		{`{"input":[{"type":"mcp_approval_response"}]}`, "input[0].type", `"mcp_approval_response"`},
 		{`{"input":[{"content":"Hi"}]}`, "input[0].role", "is required"},
-		{`{"input":[{"role":"user","content":[{"type":"input_file","file_id":"f"}]}]}`, "input[0].content[0].type", `"input_file"`},
-		{`{"input":[{"role":"user","content":[{"type":"input_image","file_id":"f"}]}]}`, "input[0].content[0].file_id", "image_url"},
+		{`{"input":[{"role":"user","content":[{"type":"input_file","file_id":"f"}]}]}`, "input[0].content[0].type", "PDFs"},
+		{`{"input":[{"role":"user","content":[{"type":"input_image","file_id":"f"}]}]}`, "input[0].content[0].file_id", "file ids"},
 		{`{"input":[{"role":"system","content":[` + png + `]}]}`, "input[0].content[0].type", "user message"},
 		{`{"input":[{"type":"function_call","name":"t"}]}`, "input[0].call_id", "is required"},
 		{`{` + hi + `,"tools":[` + chatTide + `]}`, "tools[0].name", "is required"},
-		{`{` + hi + `,"tools":[{"type":"function","name":"patch"},` + patch + `]}`, "tools[1].name", "both a function and a custom tool"},
+		{`{` + hi + `,"tools":[{"type":"function","name":"patch"},` + patch + `]}`, "tools[1].name", "two kinds of tool"},
 		{`{` + hi + `,"tools":[{"type":"namespace","name":"n","tools":[` + sea + `]}]}`, "tools[0].tools[0].type", "cannot hold"},
 		{`{` + hi + `,"tools":[{"type":"web_search"}],"tool_choice":"required"}`, "tool_choice", "no tool"},
 		{`{` + hi + `,"tool_choice":{"type":"web_search"}}`, "tool_choice.type", `"web_search"`},

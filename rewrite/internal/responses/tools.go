@@ -9,7 +9,8 @@ import (
 // A tool is how the client knows one of the functions that the model sees.
 type tool struct {
 	toolName
-	custom bool // it takes free text, which the model writes as the function's one argument
+	custom bool        // it takes free text, which the model writes as the function's one argument
+	client *clientTool // nil for a function or a custom tool
 }
 
 // inputKey names that argument.
@@ -28,27 +29,26 @@ func (r *reader) readTools(tools translate.Value, namespace string) {
 				kind.Refuse("a namespace cannot hold another")
 			}
 			r.readTools(definition.Get("tools"), definition.Get("name").Name())
+		default:
+			r.chat.HostedTools = !r.declareClient(definition) || r.chat.HostedTools
 		}
 	}
 }
 
-// declare adds a function. Of a tool that is declared again, the first definition stands.
 func (r *reader) declare(definition translate.Value, namespace string, custom bool, parameters []byte) {
-	t := tool{toolName{namespace, definition.Get("name").Name()}, custom}
-	flat := r.names.flatten(t.toolName)
-	if earlier, taken := r.tools[flat]; taken {
-		if earlier != t {
-			definition.Get("name").Refuse("%.128q names both a function and a custom tool", t.name)
-		}
-		return
+	name := definition.Get("name")
+	function := translate.Tool{Description: definition.Get("description").Text(), Parameters: parameters, Strict: definition.Get("strict").Bool()}
+	r.add(tool{toolName: toolName{namespace, name.Name()}, custom: custom}, function, name)
+}
+
+// add gives a function its name and adds it. Of a tool that is declared again, the first definition stands.
+func (r *reader) add(t tool, function translate.Tool, field translate.Value) {
+	function.Name = r.names.flatten(t.toolName)
+	if earlier, taken := r.tools[function.Name]; !taken {
+		r.tools[function.Name], r.chat.Tools = t, append(r.chat.Tools, function)
+	} else if earlier != t {
+		field.Refuse("%.128q names two kinds of tool", t.name)
 	}
-	r.tools[flat] = t
-	r.chat.Tools = append(r.chat.Tools, translate.Tool{
-		Name:        flat,
-		Description: definition.Get("description").Text(),
-		Parameters:  parameters,
-		Strict:      definition.Get("strict").Bool(),
-	})
 }
 
 // customParameters is the schema of a custom tool. Nothing can enforce its grammar, so the model is shown it.
@@ -73,7 +73,11 @@ func (r *reader) readToolChoice(choice translate.Value) {
 		r.allowOnly(choice.Get("tools").Required())
 		r.readMode(choice.Get("mode"))
 	default:
-		kind.RefuseChoice("function, custom or allowed_tools")
+		if known := clientTools[kind.Word()]; known != nil {
+			r.chat.ForceTool(kind, r.names.flatten(toolName{name: known.name}))
+		} else {
+			kind.RefuseChoice("function, custom, allowed_tools or the type of a tool that the client runs")
+		}
 	}
 }
 
@@ -92,11 +96,15 @@ func (r *reader) readMode(mode translate.Value) {
 func (r *reader) allowOnly(references translate.Value) {
 	names, namespaces := map[string]bool{}, map[string]bool{}
 	for reference := range references.Items() {
-		switch reference.Get("type").Word() {
+		switch kind := reference.Get("type").Word(); kind {
 		case "function", "custom":
 			names[r.names.of(reference)] = true
 		case "namespace":
 			namespaces[reference.Get("name").Name()] = true
+		default:
+			if known := clientTools[kind]; known != nil {
+				names[r.names.flatten(toolName{name: known.name})] = true
+			}
 		}
 	}
 	r.chat.Tools = slices.DeleteFunc(r.chat.Tools, func(t translate.Tool) bool {

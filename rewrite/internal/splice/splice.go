@@ -3,7 +3,7 @@
 package splice
 
 import (
-	"cmp"
+	"bytes"
 	"slices"
 
 	"github.com/toolmend/toolmend/internal/jsonx"
@@ -21,23 +21,24 @@ type Member struct {
 	Start, Value, End int
 }
 
-// An Edit replaces doc[Start:End] with Text.
-type Edit struct {
-	Start, End int
-	Text       string
+// An edit replaces doc[start:end].
+type edit struct {
+	start, end int
+	pieces     [][]byte
 }
 
 // An Editor collects changes to an object. Of several to one member, the last stands.
 type Editor struct {
 	Doc    []byte
 	Object *Object
-	// Inner are edits inside members' values. They do not overlap, and lapse if their member is set or removed.
-	Inner []Edit
 
 	changes []change
 }
 
-type change struct{ key, value string } // an empty value removes the member
+type change struct {
+	key   string
+	value [][]byte // nil removes the member
+}
 
 func (e *Editor) changed(key string) int {
 	return slices.IndexFunc(e.changes, func(c change) bool { return c.key == key })
@@ -49,10 +50,10 @@ func (e *Editor) Value(key string) []byte {
 	switch {
 	case i < 0:
 		return e.original(key)
-	case e.changes[i].value == "":
+	case e.changes[i].value == nil:
 		return nil
 	}
-	return []byte(e.changes[i].value)
+	return bytes.Join(e.changes[i].value, nil)
 }
 
 func (e *Editor) original(key string) []byte {
@@ -64,8 +65,17 @@ func (e *Editor) original(key string) []byte {
 	return nil
 }
 
-// Set gives a member a JSON value, in its place or at the end.
+// Set gives a member a JSON value, in its place or at the end. An empty value removes it.
 func (e *Editor) Set(key, value string) {
+	if value == "" {
+		e.Remove(key)
+	} else {
+		e.SetPieces(key, [][]byte{[]byte(value)})
+	}
+}
+
+// SetPieces is Set for a value in pieces, which it does not copy.
+func (e *Editor) SetPieces(key string, value [][]byte) {
 	if i := e.changed(key); i >= 0 {
 		e.changes[i].value = value
 		return
@@ -74,46 +84,46 @@ func (e *Editor) Set(key, value string) {
 }
 
 // Remove deletes a member, if it is there.
-func (e *Editor) Remove(key string) { e.Set(key, "") }
+func (e *Editor) Remove(key string) { e.SetPieces(key, nil) }
 
 // Pieces returns the edited document.
 func (e *Editor) Pieces() [][]byte {
-	edits := append(e.memberEdits(), e.Inner...)
-	slices.SortStableFunc(edits, func(a, b Edit) int { return cmp.Compare(a.Start, b.Start) })
+	edits := e.edits()
 	pieces, at := make([][]byte, 0, 2*len(edits)+1), 0
 	for _, edit := range edits {
-		if edit.Start >= at {
-			pieces, at = append(pieces, e.Doc[at:edit.Start], []byte(edit.Text)), edit.End
-		}
+		pieces, at = append(append(pieces, e.Doc[at:edit.start]), edit.pieces...), edit.end
 	}
 	return append(pieces, e.Doc[at:])
 }
 
-// memberEdits turns the changes into edits. A removed member takes along the comma before it, or else the one after.
-func (e *Editor) memberEdits() (edits []Edit) {
+// edits turns the changes into edits, in the document's order. A removed member takes along the comma before it, or
+// else the one after. A member that is set stays only in the last of its places, so the result grows by one value.
+func (e *Editor) edits() (edits []edit) {
 	kept, leadingEnd := false, e.Object.Open+1 // until a member is kept, all before leadingEnd is removed
-	for _, m := range e.Object.Members {
+	for n, m := range e.Object.Members {
+		again := func(later Member) bool { return later.Key == m.Key }
 		switch i := e.changed(m.Key); {
 		case i < 0:
 			kept = true
-		case e.changes[i].value != "":
-			edits, kept = append(edits, Edit{m.Value, m.End, e.changes[i].value}), true
+		case e.changes[i].value != nil && !slices.ContainsFunc(e.Object.Members[n+1:], again):
+			edits, kept = append(edits, edit{m.Value, m.End, e.changes[i].value}), true
 		case kept:
-			edits = append(edits, Edit{m.Start, m.End, ""})
+			edits = append(edits, edit{m.Start, m.End, nil})
 		default:
 			end := min(len(e.Doc)-len(jsonx.TrimLeft(e.Doc[m.End:]))+1, e.Object.Close)
-			edits, leadingEnd = append(edits, Edit{leadingEnd, end, ""}), end
+			edits, leadingEnd = append(edits, edit{leadingEnd, end, nil}), end
 		}
 	}
 	for _, c := range e.changes {
-		if c.value == "" || e.original(c.key) != nil {
+		if c.value == nil || e.original(c.key) != nil {
 			continue
 		}
-		text := string(jsonx.AppendString(nil, c.key)) + ":" + c.value
+		var head []byte
 		if kept {
-			text = "," + text
+			head = append(head, ',')
 		}
-		edits, kept = append(edits, Edit{e.Object.Close, e.Object.Close, text}), true
+		head = append(jsonx.AppendString(head, c.key), ':')
+		edits, kept = append(edits, edit{e.Object.Close, e.Object.Close, append([][]byte{head}, c.value...)}), true
 	}
 	return edits
 }

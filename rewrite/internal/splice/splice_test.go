@@ -11,7 +11,7 @@ import (
 	"github.com/toolmend/toolmend/internal/jsonx"
 )
 
-func edit(doc string) *Editor {
+func editorOf(doc string) *Editor {
 	o, s := new(Object), jsonx.Scan([]byte(doc))
 	s.Peek()
 	o.Open = s.Pos()
@@ -33,7 +33,7 @@ func TestEditsAgreeWithAMap(t *testing.T) {
 			members = append(members, strings.Repeat(" ", random.IntN(2))+`"`+keys[random.IntN(4)]+`": 1`+strings.Repeat("\n", random.IntN(2)))
 		}
 		doc := " {" + strings.Join(members, ",") + "} "
-		e, want, got := edit(doc), map[string]int{}, map[string]int{}
+		e, want, got := editorOf(doc), map[string]int{}, map[string]int{}
 		if err := json.Unmarshal([]byte(doc), &want); err != nil {
 			t.Fatal(err)
 		}
@@ -53,11 +53,18 @@ func TestEditsAgreeWithAMap(t *testing.T) {
 	}
 }
 
-func TestAnInnerEditLapsesWithItsMember(t *testing.T) {
-	e := edit(`{"a":[1],"b":[2]}`)
-	e.Inner = []Edit{{6, 7, "7"}, {14, 15, "8"}}
-	e.Set("b", "0")
-	if got := string(bytes.Join(e.Pieces(), nil)); got != `{"a":[7],"b":0}` {
+func TestLongPiecesAreNotCopied(t *testing.T) {
+	long := []byte(`"` + strings.Repeat("x", aliasFrom) + `"`)
+	var w Writer
+	w.Open('{')
+	w.Member("long", long)
+	w.Member("absent", nil)
+	w.Members([]byte(`{"c": 1, "d": 2}`), func(key string, value []byte) []byte { return map[string][]byte{"d": value}[key] })
+	w.Close('}')
+	e := editorOf(`{"a":1,"b":2,"a":3}`)
+	e.SetPieces("a", w.Pieces())
+	long[1] = 'y'
+	if got, want := string(bytes.Join(e.Pieces(), nil)), `{"b":2,"a":{"long":`+string(long)+`,"d":2}}`; got != want {
 		t.Errorf("got %s", got)
 	}
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/jsonx"
-	"github.com/toolmend/toolmend/parsers"
 	"github.com/toolmend/toolmend/rewrite/internal/event"
 	"github.com/toolmend/toolmend/rewrite/internal/messages"
 	"github.com/toolmend/toolmend/rewrite/internal/responses"
@@ -66,16 +65,14 @@ func (a agent) after(steps, tools, lines int) string {
 
 func TestAGrowingConversationKeepsItsPrefix(t *testing.T) {
 	for _, a := range agents {
-		for _, family := range append(parsers.Families(), nil) {
-			var before []gjson.Result
-			for steps := range 4 {
-				chat := a.Translate(t, a.after(steps, 3, 2), translate.Target{Server: config.ServerVLLM, Family: family}).Chat
-				now := gjson.GetManyBytes(chat, "messages", "tools", "chat_template_kwargs")
-				if before != nil && (!strings.HasPrefix(now[0].Raw, strings.TrimSuffix(before[0].Raw, "]")+",") || now[1].Raw != before[1].Raw || now[2].Raw != before[2].Raw) {
-					t.Fatalf("%s: step %d is\n%v\nafter\n%v", a.name, steps, now, before)
-				}
-				before = now
+		var before []gjson.Result
+		for steps := range 4 {
+			chat := a.Translate(t, a.after(steps, 3, 2), translate.Target{Server: config.ServerVLLM}).Chat
+			now := gjson.GetManyBytes(chat, "messages", "tools")
+			if before != nil && (!strings.HasPrefix(now[0].Raw, strings.TrimSuffix(before[0].Raw, "]")+",") || now[1].Raw != before[1].Raw) {
+				t.Fatalf("%s: step %d is\n%v\nafter\n%v", a.name, steps, now, before)
 			}
+			before = now
 		}
 	}
 }

@@ -1,36 +1,39 @@
 package translate
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/internal/servers"
+	"github.com/toolmend/toolmend/parsers"
 )
 
 // A Chat is a chat request being filled in. It aliases the client's body until it is written.
 // A field that is nil or "" is left out.
 type Chat struct {
 	conversation
+	Losses
 
-	Model         string
-	Stream        bool
-	MaxTokens     []byte
-	TopK          []byte
-	Stop          []Text
-	Tools         []Tool
-	ToolChoice    string // "auto", "none" or "required"
-	ForcedTool    string // the one tool that must be called; it overrides ToolChoice
-	ParallelCalls *bool
-	Format        Format
-	Thinking      *bool
-	Effort        string
-	Prefill       bool // an assistant's text at the end is the beginning of the answer
+	Model          string
+	Stream         bool
+	MaxTokens      []byte
+	Stop           []Text
+	Tools          []Tool
+	ToolChoice     string // "auto", "none" or "required"
+	ForcedTool     string // the one tool that must be called; it overrides ToolChoice
+	ParallelCalls  *bool
+	Format         Format
+	Thinking       *bool
+	KeepsReasoning bool // past reasoning is to stay in the prompt
+	Effort         string
+	Prefill        bool // an assistant's text at the end is the beginning of the answer
 
-	target            Target
-	size              int
-	temperature, topP []byte
-	templateKwargs    Value
+	target  Target
+	size    int
+	request Value
 }
 
 // A Tool is a function that the model may call.
@@ -50,36 +53,33 @@ type Format struct {
 	Strict      *bool
 }
 
-// NewChat begins a chat request with the fields that every API spells alike.
-func NewChat(request Value, t Target) *Chat {
-	kwargs := request.Get("chat_template_kwargs")
-	kwargs.Object()
-	return &Chat{
-		conversation:   conversation{template: t.Family.Template(), caller: map[string]int{}},
-		Model:          request.Get("model").Decoded(),
-		Stream:         request.Get("stream").IsTrue(),
-		target:         t,
-		size:           len(request.Raw()),
-		temperature:    request.Get("temperature").Number(),
-		topP:           request.Get("top_p").Number(),
-		templateKwargs: kwargs,
-	}
+// carried are the fields that go up as they are: those that all APIs spell alike, and the servers' own.
+var carried = []string{
+	"temperature", "top_p", "top_k", "min_p", "typical_p", "seed", "logit_bias",
+	"presence_penalty", "frequency_penalty", "repetition_penalty", "repeat_penalty",
+	"min_tokens", "ignore_eos", "stop", "stop_token_ids", "include_stop_str_in_output", "bad_words", "skip_special_tokens",
+	"structured_outputs", "grammar", "thinking_token_budget", "cache_salt", "extra_key", "priority", "lora_path",
+	"mm_processor_kwargs", "media_io_kwargs", "vllm_xargs",
 }
 
-// SetEffort reads a reasoning effort into the three levels that every server accepts. "none" turns thinking off.
+// legs join a prefill server to a decode server, and need their like in the answer, which a translation lacks.
+var legs = []string{"kv_transfer_params", "disaggregated_params", "bootstrap_room"}
+
+// NewChat begins a chat request with the fields that every API spells alike.
+func NewChat(request Value, t Target) *Chat {
+	request.Get("chat_template_kwargs").Object()
+	request.Get("temperature").Number()
+	request.Get("top_p").Number()
+	c := &Chat{Model: request.Get("model").Decoded(), Stream: request.Get("stream").IsTrue(), target: t, size: len(request.Raw()), request: request}
+	c.Lossy = slices.ContainsFunc(legs, func(key string) bool { return request.Get(key).Exists() })
+	return c
+}
+
+// SetEffort reads a reasoning effort.
 func (c *Chat) SetEffort(effort Value) {
-	switch level := effort.Word(); level {
-	case "":
-	case "none":
-		c.Thinking = new(false)
-	case "minimal":
-		c.Effort = "low"
-	case "low", "medium", "high":
-		c.Effort = level
-	case "xhigh", "max":
-		c.Effort = "high"
-	default:
-		effort.RefuseChoice("none, minimal, low, medium, high, xhigh or max")
+	c.Effort = effort.Word()
+	if c.Effort != "" && !slices.Contains(parsers.Efforts(), c.Effort) {
+		effort.RefuseChoice("one of " + strings.Join(parsers.Efforts(), ", "))
 	}
 }
 
@@ -107,19 +107,17 @@ func (c *Chat) Request() (body []byte, promptTokens int) {
 	dst = c.appendToolChoice(dst)
 	dst = c.Format.append(dst)
 	dst = appendMember(dst, "max_tokens", c.MaxTokens)
-	dst = appendMember(dst, "temperature", c.temperature)
-	dst = appendMember(dst, "top_p", c.topP)
-	dst = appendMember(dst, "top_k", c.TopK)
+	for _, key := range carried {
+		if key != "stop" || c.Stop == nil {
+			dst = appendMember(dst, key, c.request.Get(key).Raw())
+		}
+	}
 	if c.Stop != nil {
 		dst = append(Key(dst, "stop"), '[')
 		for _, stop := range c.Stop {
 			dst = AppendText(Comma(dst), stop)
 		}
 		dst = append(dst, ']')
-	}
-	// Some servers turn thinking on for any effort.
-	if c.Effort != "" && (c.Thinking == nil || *c.Thinking) {
-		dst = jsonx.AppendString(Key(dst, "reasoning_effort"), c.Effort)
 	}
 	dst = strconv.AppendBool(Key(dst, "stream"), c.Stream)
 	if c.Stream {
@@ -140,8 +138,7 @@ func (c *Chat) prompt() (dst []byte, imageBytes int) {
 	if c.Model != "" {
 		dst = jsonx.AppendString(Key(dst, "model"), c.Model)
 	}
-	var w messageWriter
-	c.flushImages()
+	w := messageWriter{reasoningKey: cmp.Or(servers.Of(c.target.Server).ReasoningKey, "reasoning_content")}
 	dst = append(w.appendAll(append(Key(dst, "messages"), '['), c.messages), ']')
 	if len(c.Tools) > 0 {
 		dst = append(Key(dst, "tools"), '[')
@@ -153,7 +150,26 @@ func (c *Chat) prompt() (dst []byte, imageBytes int) {
 		}
 		dst = append(dst, ']')
 	}
-	return c.appendTemplateKwargs(c.appendPrefill(dst)), w.imageBytes
+	return c.appendThinking(c.appendPrefill(dst)), w.imageBytes
+}
+
+// appendThinking writes the switch as the model makers' own APIs take it, which is then mended like a chat client's.
+func (c *Chat) appendThinking(dst []byte) []byte {
+	dst = appendMember(dst, "chat_template_kwargs", c.request.Get("chat_template_kwargs").Raw())
+	if c.Effort != "" {
+		dst = jsonx.AppendString(Key(dst, "reasoning_effort"), c.Effort)
+	}
+	if c.Thinking == nil && !c.KeepsReasoning {
+		return dst
+	}
+	dst = append(Key(dst, "thinking"), '{')
+	if c.Thinking != nil {
+		dst = jsonx.AppendString(Key(dst, "type"), map[bool]string{true: "enabled", false: "disabled"}[*c.Thinking])
+	}
+	if c.KeepsReasoning {
+		dst = append(Key(dst, "keep"), `"all"`...)
+	}
+	return append(dst, '}')
 }
 
 // appendPrefill asks the server to continue the last message.

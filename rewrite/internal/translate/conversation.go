@@ -4,19 +4,19 @@ import (
 	"slices"
 
 	"github.com/toolmend/toolmend/internal/jsonx"
-	"github.com/toolmend/toolmend/parsers"
 )
 
-// A Part is text or an image.
+// A Part is text, an image or a file.
 type Part struct {
 	Text      Text
 	Image     Text // a URL, or base64 data if MediaType is set
 	MediaType Text
+	File      *Value // the field that shows it to be one. No server takes its data
 }
 
-func (p Part) isImage() bool { return len(p.Image) > 0 }
+func (p Part) isMedia() bool { return len(p.Image) > 0 || p.File != nil }
 
-func (p Part) isEmpty() bool { return len(p.Text) == 0 && !p.isImage() }
+func (p Part) isEmpty() bool { return len(p.Text) == 0 && !p.isMedia() }
 
 // A Call is a past tool call.
 type Call struct {
@@ -40,44 +40,26 @@ type message struct {
 	reasoning  []Part
 	calls      []Call
 	endsInText bool
-	results    []message // the tool messages that answer calls
-	callID     string    // the call that a tool message answers
+	callID     string // the call that a tool message answers
 }
 
-// A conversation puts what a client said into the order that chat templates expect.
-// Its methods keep the parts that they are given.
-type conversation struct {
-	template parsers.Template
-	messages []message
-	caller   map[string]int // from a call's id to its message
-	images   []Part         // of tool results: chat has no room for them there, so they open the next user message
-}
+// A conversation makes chat messages of what a client said, in its order. Its methods keep the parts that they are given.
+type conversation struct{ messages []message }
 
-// System adds instructions. Those before the first turn make one message. Later ones keep their place, since
-// moving them to the front would change the prompt's prefix.
+// System adds instructions. Those before the first turn make one message.
 func (c *conversation) System(parts []Part) {
 	switch {
 	case !slices.ContainsFunc(parts, func(p Part) bool { return !p.isEmpty() }):
 		return
 	case len(c.messages) == 1 && c.messages[0].role == system:
 		c.messages[0].parts = append(c.messages[0].parts, parts...)
-	case len(c.messages) == 0 || !c.template.LeadingSystemOnly:
-		c.flushImages()
-		c.messages = append(c.messages, message{role: system, parts: parts})
 	default:
-		c.User(parts)
+		c.messages = append(c.messages, message{role: system, parts: parts})
 	}
 }
 
 // User adds a user's message.
 func (c *conversation) User(parts []Part) {
-	if c.images != nil {
-		parts, c.images = append(c.images, parts...), nil
-	}
-	if last := c.last(user); last != nil && c.template.Alternates {
-		last.parts = append(last.parts, parts...)
-		return
-	}
 	c.messages = append(c.messages, message{role: user, parts: parts})
 }
 
@@ -106,55 +88,54 @@ func (c *conversation) Reasoning(text Text) {
 func (c *conversation) Call(call Call) {
 	m := c.turn()
 	m.calls, m.endsInText = append(m.calls, call), false
-	c.caller[call.ID] = len(c.messages) - 1
 }
 
-// Result adds a tool's output directly after the turn that called it, whatever has come between.
+// Result adds a tool's output.
 func (c *conversation) Result(callID string, parts []Part) {
-	for _, p := range parts {
-		if p.isImage() {
-			c.images = append(c.images, p)
-		}
-	}
-	result := message{role: tool, callID: callID, parts: slices.DeleteFunc(parts, Part.isImage)}
-	if i, ok := c.caller[callID]; ok {
-		c.messages[i].results = append(c.messages[i].results, result)
-	} else {
-		c.messages = append(c.messages, result)
-	}
+	c.messages = append(c.messages, message{role: tool, callID: callID, parts: parts})
 }
 
-// last returns the last message, if it has this role and nothing has answered it.
+// last returns the last message, if it has this role.
 func (c *conversation) last(r role) *message {
-	if n := len(c.messages); n > 0 && c.messages[n-1].role == r && c.messages[n-1].results == nil {
+	if n := len(c.messages); n > 0 && c.messages[n-1].role == r {
 		return &c.messages[n-1]
 	}
 	return nil
 }
 
 func (c *conversation) turn() *message {
-	c.flushImages()
 	if c.last(assistant) == nil {
 		c.messages = append(c.messages, message{role: assistant})
 	}
 	return c.last(assistant)
 }
 
-func (c *conversation) flushImages() {
-	if c.images != nil {
-		c.User(nil)
+// RefuseLatestFile refuses a file in the user's latest message, unless the assistant has answered that. Any other
+// file will become a note.
+func (c *conversation) RefuseLatestFile() {
+	for _, m := range slices.Backward(c.messages) {
+		if m.role != user && m.role != assistant {
+			continue
+		}
+		if i := slices.IndexFunc(m.parts, func(p Part) bool { return p.File != nil }); i >= 0 {
+			m.parts[i].File.Refuse("%s", NoFiles)
+		}
+		return
 	}
 }
 
+// NoFiles is why a file is refused.
+const NoFiles = "a chat request has no place for PDFs and file ids; send text, or an image's data or URL"
+
 // A messageWriter writes chat messages.
 type messageWriter struct {
-	imageBytes int // written so far
+	reasoningKey string
+	imageBytes   int // written so far
 }
 
 func (w *messageWriter) appendAll(dst []byte, messages []message) []byte {
 	for i := range messages {
 		dst = w.appendOne(Comma(dst), &messages[i])
-		dst = w.appendAll(dst, messages[i].results)
 	}
 	return dst
 }
@@ -167,13 +148,13 @@ func (w *messageWriter) appendOne(dst []byte, m *message) []byte {
 	switch dst = Key(dst, "content"); {
 	case m.role == assistant: // its text was one string before calls cut it into blocks
 		dst = appendJoined(dst, m.parts, "")
-	case slices.ContainsFunc(m.parts, Part.isImage):
+	case slices.ContainsFunc(m.parts, Part.isMedia):
 		dst = w.appendParts(dst, m.parts)
 	default:
 		dst = appendJoined(dst, m.parts, `\n\n`)
 	}
 	if m.reasoning != nil {
-		dst = appendJoined(Key(dst, "reasoning_content"), m.reasoning, "")
+		dst = appendJoined(Key(dst, w.reasoningKey), m.reasoning, "")
 	}
 	if m.calls != nil {
 		dst = append(Key(dst, "tool_calls"), '[')
@@ -202,7 +183,9 @@ func (w *messageWriter) appendParts(dst []byte, parts []Part) []byte {
 	dst = append(dst, '[')
 	for _, p := range parts {
 		switch {
-		case p.isImage():
+		case p.File != nil:
+			dst = append(Comma(dst), `{"type":"file"}`...)
+		case len(p.Image) > 0:
 			dst = append(Comma(dst), `{"type":"image_url","image_url":{"url":"`...)
 			if p.MediaType != nil {
 				dst = append(append(append(dst, "data:"...), p.MediaType...), ";base64,"...)

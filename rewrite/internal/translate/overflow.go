@@ -13,13 +13,14 @@ import (
 // The four servers have no code for a prompt that does not fit, and each has several wordings.
 var (
 	overflowWords = regexp.MustCompile(`(?i)maximum context length|model's context length|available context size|` +
-		`maximum (model|input|allowed) length|exceed max_num_tokens|default_max_tokens|prompt is too long`)
-	limitWords = regexp.MustCompile(`(?i)(?:context (?:length|size)|maximum (?:model|input|allowed) length|max_num_tokens|max_seq_len)` +
-		`(?: is| of| only)* \(?(\d+)`)
+		`maximum (model|input|allowed) length|exceed max_num_tokens|default_max_tokens|prompt is too long|` +
+		`greater than max_model_len|supports at most \d+ completion`)
+	limitWords = regexp.MustCompile(`(?i)(?:context (?:length|size)|maximum (?:model|input|allowed) length|max_num_tokens|max_seq_len|max_model_len|max_total_tokens)` +
+		`(?: is| of| only)*[ =]\(?(\d+)`)
 	promptWords = regexp.MustCompile(`(?i)(\d+) (?:input tokens|(?:tokens )?in the messages|tokens from the input)|` +
 		`(?:(?:prompt|input|request) \(?length|input|request|prompt_len\W?|resulted in) \(?(\d+)`)
 	totalWords  = regexp.MustCompile(`(?i)you requested (?:a total of )?(\d+) tokens`)
-	outputWords = regexp.MustCompile(`(?i)(\d+) (?:output tokens|in the completion|tokens for the completion)|too large: (\d+)`)
+	outputWords = regexp.MustCompile(`(?i)(\d+) (?:output tokens|in the completion|tokens for the completion)|(?:too large: |max_(?:completion_)?tokens=)(\d+)`)
 )
 
 // An Overflow is a server's refusal of a request that does not fit the context. A count that the server
@@ -40,6 +41,16 @@ func AsOverflow(e *event.Error) (Overflow, bool) {
 		Limit:  cmp.Or(member("n_ctx"), count(limitWords, e.Message)),
 	}, true
 }
+
+// LeavesRoom reports whether the request may fit with a lower token limit. vLLM's count of the prompt is then only
+// the least that does not fit.
+func (o Overflow) LeavesRoom() bool { return o.Output > 0 && (o.Limit == 0 || o.Prompt < o.Limit) }
+
+// noImageWords are vLLM's, twice, llama.cpp's and SGLang's.
+var noImageWords = regexp.MustCompile(`\A(\S+ is not a multimodal model|At most 0 image|image input is not supported|Model only supports text input)`)
+
+// RefusesImages reports whether a server's words say that its model takes no images.
+func RefusesImages(words string) bool { return noImageWords.MatchString(words) }
 
 // count returns the number that the first match captures.
 func count(words *regexp.Regexp, message string) int {

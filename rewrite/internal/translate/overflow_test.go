@@ -20,6 +20,9 @@ func TestOverflowInEachServersWords(t *testing.T) {
 		"The input (5000 tokens) is longer than the model's context length (4096 tokens).":                                                                                      {5000, 0, 4096},
 		"Input length (5000 tokens) exceeds the maximum allowed length (4096 tokens).":                                                                                          {5000, 0, 4096},
 		"exceeds the model's maximum context length of 1000 tokens. You requested a total of 1206 tokens: 6 tokens from the input messages and 1200 tokens for the completion.": {6, 1200, 1000},
+		"max_tokens=5000 cannot be greater than max_model_len=max_total_tokens=4096.":                                                                                           {0, 5000, 4096},
+		"max_completion_tokens is too large: 5000.This model supports at most 4096 completion tokens.":                                                                          {0, 5000, 0},
+		"Requested token count exceeds the model's maximum context length. This model's maximum context length is 4096 tokens on this server. You requested a total of 4334 tokens: 334 tokens from the input messages and 4000 tokens for the completion.": {334, 4000, 4096},
 		// TensorRT-LLM
 		"The sum of prompt length (5000.0), query length (0) should not exceed max_num_tokens (4096)":                                        {5000, 0, 4096},
 		"Prompt length (5000) exceeds maximum input length (4096).":                                                                          {5000, 0, 4096},

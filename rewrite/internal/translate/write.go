@@ -55,5 +55,5 @@ func AnswerID(prefix string, head *event.Head) string {
 
 // Interrupted reports whether a chat finish reason says that the model was stopped before it had finished.
 func Interrupted(reason string) bool {
-	return reason == event.Length || reason == "abort" || reason == "cancelled" || reason == "error"
+	return reason == event.Length || reason == "repetition"
 }
