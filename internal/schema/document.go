@@ -173,9 +173,10 @@ func (d *document) readKeyword(f *fragment, keyword string, s *jsonx.Scanner) (i
 			}
 		}
 	case "items", "prefixItems":
-		if first == '{' {
+		switch first {
+		case '{':
 			f.items = []offset{at}
-		} else if first == '[' {
+		case '[':
 			f.prefix = d.elements(s)
 		}
 		return Array
