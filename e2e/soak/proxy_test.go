@@ -26,12 +26,13 @@ const (
 	goroutines   = "go_goroutines"
 	descriptors  = "process_open_fds"
 	heap         = "go_memstats_heap_alloc_bytes"
+	overloads    = `toolmend_failures_total{reason="overloaded"`
 	panics       = `toolmend_failures_total{reason="panic"`
 )
 
 var watched = []string{
 	openStreams, openRequests, budget, goroutines, descriptors, heap, "process_resident_memory_bytes",
-	"process_cpu_seconds_total", "toolmend_repairs_total", "toolmend_failures_total",
+	"process_cpu_seconds_total", "toolmend_repairs_total", "toolmend_failures_total", overloads,
 }
 
 type figures map[string]float64
@@ -77,6 +78,10 @@ func startProxy(t *testing.T, backends []*backend) *proxy {
 	p.cmd.Env = []string{
 		"TOOLMEND_LISTEN=" + p.address, "TOOLMEND_ADMIN_LISTEN=" + p.admin, "TOOLMEND_UPSTREAM=" + backends[0].url,
 		"TOOLMEND_TRANSLATE=messages,responses", "TOOLMEND_PPROF=true", "TOOLMEND_CLIENT_TIMEOUT=" + clientTimeout.String(),
+	}
+	p.cmd.Env = append(p.cmd.Env, fmt.Sprintf("TOOLMEND_MEMORY_BUDGET=%dMiB", budgetMiB))
+	for _, setting := range []string{"MODEL=greedy", "UPSTREAM=" + startGreedy(t), "MODE=reparse", "SERVER=generic", "PARSER=qwen3", "ARGUMENTS=whole"} {
+		p.cmd.Env = append(p.cmd.Env, fmt.Sprintf("TOOLMEND_ROUTE_%d_%s", len(backends), setting))
 	}
 	for i, b := range backends {
 		route := fmt.Sprintf("TOOLMEND_ROUTE_%d_", i)

@@ -1,6 +1,7 @@
 //go:build soak
 
-// Package soak holds the built binary under many streams, bad clients and bad upstreams, on loopback only:
+// Package soak holds the built binary under many streams, bad clients, bad upstreams and clients that want all the
+// memory, on loopback only:
 //
 //	go test -v -tags soak ./e2e/soak [-duration 20s] [-streams 200] [-race-proxy]
 package soak
@@ -19,7 +20,7 @@ import (
 )
 
 var (
-	duration  = flag.Duration("duration", 90*time.Second, "how long to start new requests")
+	duration  = flag.Duration("duration", 90*time.Second, "how long to start new requests, at least")
 	streams   = flag.Int("streams", 1000, "how many streams must be open at once")
 	raceProxy = flag.Bool("race-proxy", false, "build toolmend with the race detector")
 )
@@ -37,7 +38,9 @@ func TestSoak(t *testing.T) {
 	p := startProxy(t, backends)
 	start := p.figures(t)
 
-	ctx, stop := context.WithTimeout(t.Context(), *duration)
+	// The streams go on until the time is up and every wave has been sent.
+	began := time.Now()
+	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	var (
 		wg       sync.WaitGroup
@@ -66,18 +69,27 @@ func TestSoak(t *testing.T) {
 			backends[restarts].restart(t)
 		}
 	})
+	wg.Go(func() { attack(ctx, t, p, func() { time.AfterFunc(*duration-time.Since(began), stop) }) })
 	peak := p.watch(ctx, t)
+	lasted := time.Since(began).Round(time.Second)
 	wg.Wait()
 
 	end := settle(t, p, backends, start)
 	results.report(t)
-	t.Logf("%d requests in %s, %d upstream restarts", ids.Load(), *duration, restarts)
+	t.Logf("%d requests in %s, %d upstream restarts", ids.Load(), lasted, restarts)
 	t.Logf("%-36s %12s %12s %12s", "", "start", "peak", "end")
 	for _, name := range watched {
 		t.Logf("%-36s %12.0f %12.0f %12.0f", name, start[name], peak[name], end[name])
 	}
 	if peak[openStreams] < float64(*streams) {
 		t.Errorf("only %.0f streams were open at once", peak[openStreams])
+	}
+	t.Logf("peak memory %d MiB, of %d allowed", p.peakMiB(t), boundMiB)
+	if p.peakMiB(t) > boundMiB && !*raceProxy {
+		t.Error("the peak memory is over the bound")
+	}
+	if end[overloads] == 0 {
+		t.Error("the budget was never full")
 	}
 	if end[panics] > 0 {
 		t.Errorf("%.0f requests panicked", end[panics])
