@@ -249,3 +249,36 @@ func TestCompressedRequestsAreMendedWithinTheLimits(t *testing.T) {
 	r := start(t, die, "MEMORY_BUDGET=4MiB")
 	r.post(rewrite.Chat, pack("gzip", padded(chatStream, 8*mib)), "Content-Encoding: gzip").want(t, 503, "TOOLMEND_MEMORY_BUDGET")
 }
+
+// The charges are estimates, and must not be so high that a lone request is refused for them.
+func TestARequestOrAnswerOfAnEighthOfTheBudgetIsServed(t *testing.T) {
+	long := strings.Repeat("a", mib)
+	pieces := func(frame func(string) string) string { return strings.Repeat(frame(long[:32*kib]), 32) }
+	fragment := func(s string) string {
+		return chunk(`{"tool_calls":[{"index":0,"function":{"arguments":`+quote(s)+`}}]}`, "null")
+	}
+	for name, c := range map[string]struct {
+		mode, prompt string
+		answer       http.HandlerFunc
+	}{
+		"prompt":       {"repair", long, say("Hi")},
+		"whole text":   {"buffer", "", say(long)},
+		"whole markup": {"reparse", "", respond(200, completion(`"content":`+quote(strings.Replace(markup, "Oban", long, 1)), "stop"))},
+		"whole call":   {"buffer", "", respond(200, completion(`"content":null,"tool_calls":[`+entry(`{"port":"`+long+`"}`)+`]`, "tool_calls"))},
+		"text":         {"repair", "", emit(role, pieces(text), finish("stop"))},
+		"one event":    {"repair", "", emit(role, text(long), finish("stop"))},
+		"markup":       {"reparse", "", emit(role, text(openCall), pieces(text), text(markup[len(openCall):]), finish("stop"))},
+		"leak":         {"repair", "", emit(role, text(openCall), pieces(text), text(markup[len(openCall):]), finish("stop"))},
+		"call":         {"repair", "", emit(role, chunk(`{"tool_calls":[`+entry(`{"port":"`)+`]}`, "null"), pieces(fragment), fragment(`"}`), finish("tool_calls"))},
+	} {
+		r := start(t, server("vllm", qwen, c.answer).handle, "MEMORY_BUDGET=8MiB", "TRANSLATE=messages,responses", "RECIPE=off", "MODE="+c.mode)
+		for api, request := range streamRequests {
+			request = strings.Replace(request, "high", c.prompt, 1)
+			for _, request := range []string{request, strings.Replace(request, `"stream":true,`, "", 1)} {
+				if got := r.post(api, request); got.status != http.StatusOK || len(got.body)+len(c.prompt) < mib || strings.Contains(got.body, "toolmend:") {
+					t.Errorf("%s on %s: %d, and %d bytes that end in %q", name, api, got.status, len(got.body), got.body[max(len(got.body)-150, 0):])
+				}
+			}
+		}
+	}
+}

@@ -17,7 +17,8 @@ type reading struct {
 	*planner
 	session     *rewrite.Session
 	fromRequest int // what the session held before any answer
-	untilCount  int // bytes of the upstream to go until the held ones are counted again
+	received    int // bytes of the upstream's answers
+	countAt     int // what received must reach for the held bytes to be counted again
 }
 
 // begin tells the session of the answer's head, and reports whether its body is an event stream.
@@ -29,7 +30,7 @@ func (r *reading) begin(h *fasthttp.ResponseHeader) (streamed bool) {
 }
 
 func (r *reading) write(dst, p []byte) []byte {
-	r.untilCount -= len(p)
+	r.received += len(p)
 	return r.session.Write(dst, p)
 }
 
@@ -40,12 +41,13 @@ const answerCopies = 4
 // account brings the budget up to date, and reports whether there is room. It does so in steps, so that most chunks
 // do not touch the budget. A capture is given up before its request is.
 func (r *reading) account() bool {
-	if r.untilCount > 0 {
+	if r.received < r.countAt {
 		return true
 	}
-	r.untilCount = 2 << 10
+	r.countAt = r.received + 2<<10
 	x, held := r.x, r.session.Held()
-	held = (held + (answerCopies-1)*max(held-r.fromRequest, 0)) &^ (1<<10 - 1)
+	ofAnswer := min(max(held-r.fromRequest, 0), r.received) // what is held twice goes out once
+	held = (held + (answerCopies-1)*ofAnswer) &^ (1<<10 - 1)
 	if x.outcome.Record != nil && x.held.Set(held+2*x.outcome.Record.Size()) {
 		return true
 	}
