@@ -39,8 +39,8 @@ const chatTemplate = `
 const afterResult = toolResult + "</tool_response><|im_end|>\n<|im_start|>assistant\n"
 
 const (
-	endToken   = 2
-	firstByte  = 3 // the token of byte 0
+	endToken  = 2
+	firstByte = 3 // the token of byte 0
 )
 
 // weights returns the vocabulary, and for each token a row of the embedding and one of the output matrix.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/toolmend/toolmend/internal/schema"
 )
@@ -23,11 +24,13 @@ type GrammarOptions struct {
 	InReasoning bool // the prompt has opened it
 }
 
-// A tagFormat is one part of a structural tag. Only what xgrammar has had since 0.1.25 is used.
+// A tagFormat is one part of a structural tag. The parts are put together so that xgrammar 0.1.27 takes them,
+// which has no optional one, no empty separator, and a list only at the end of a tag.
 type tagFormat struct {
 	Type       string          `json:"type"`
 	Value      string          `json:"value,omitzero"`
 	Pattern    string          `json:"pattern,omitzero"`
+	Grammar    string          `json:"grammar,omitzero"`
 	Schema     json.RawMessage `json:"json_schema,omitzero"`
 	Elements   []*tagFormat    `json:"elements,omitzero"`
 	Begin      *string         `json:"begin,omitzero"`
@@ -35,7 +38,7 @@ type tagFormat struct {
 	End        string          `json:"end,omitzero"`
 	Triggers   []string        `json:"triggers,omitzero"`
 	Tags       []*tagFormat    `json:"tags,omitzero"`
-	Separator  *string         `json:"separator,omitzero"`
+	Separator  string          `json:"separator,omitzero"`
 	AtLeastOne bool            `json:"at_least_one,omitzero"`
 	OnlyOne    bool            `json:"stop_after_first,omitzero"`
 }
@@ -60,12 +63,26 @@ func combined(kind string, elements ...*tagFormat) *tagFormat {
 	return &tagFormat{Type: kind, Elements: elements}
 }
 
-// listOf allows any of the tags, over and over or only once.
-func listOf(tags []*tagFormat, separator string, required, onlyOne bool) *tagFormat {
-	if onlyOne {
-		separator = " " // never written, but older versions refuse an empty one
+// oneOf allows one of the tags, or unless required none.
+func oneOf(tags []*tagFormat, required bool) *tagFormat {
+	if !required {
+		tags = append(tags, &tagFormat{Type: "grammar", Grammar: `root ::= ""`})
 	}
-	return &tagFormat{Type: "tags_with_separator", Tags: tags, Separator: &separator, AtLeastOne: required, OnlyOne: onlyOne}
+	return combined("or", tags...)
+}
+
+// sectionOf puts the wrapper around calls. Where nothing separates them, their last character does.
+func sectionOf(calls []*tagFormat, l Layout, onlyOne bool) *tagFormat {
+	_, size := utf8.DecodeLastRuneInString(l.After)
+	last := l.After[len(l.After)-size:]
+	if l.Between != "" {
+		last = ""
+	}
+	for _, call := range calls {
+		call.End = strings.TrimSuffix(call.End, last)
+	}
+	list := &tagFormat{Type: "tags_with_separator", Tags: calls, Separator: last + l.Between, AtLeastOne: true, OnlyOne: onlyOne}
+	return tagged(l.Open, list, last+l.Close)
 }
 
 // HasGrammar reports whether the family's calls can be described by Grammar.
@@ -79,11 +96,14 @@ func (f *Family) Grammar(o GrammarOptions) string {
 	for _, tool := range o.Tools.All() {
 		calls = append(calls, f.callFormat(tool, o.OnlyStrict && !tool.Strict))
 	}
-	open, end, _ := strings.Cut(w.Calls, "{calls}")
-	if open != "" {
-		calls = []*tagFormat{tagged(open, listOf(calls, w.Between, true, o.OneCall), end)}
+	l := f.Layout("", 0)
+	if l.Open != "" {
+		calls = []*tagFormat{sectionOf(calls, l, o.OneCall)}
 	}
 	root := &tagFormat{Type: "triggered_tags", Triggers: []string{w.trigger()}, Tags: calls, AtLeastOne: o.Forced, OnlyOne: o.OneCall}
+	if o.Forced && l.Open != "" {
+		root = calls[0]
+	}
 	if o.Answer != "" {
 		root = combined("or", root, jsonValue(o.Answer))
 	}
@@ -92,7 +112,7 @@ func (f *Family) Grammar(o GrammarOptions) string {
 		if o.InReasoning {
 			root = combined("sequence", tagged("", anyText, closer), blanks, root)
 		} else {
-			root = combined("sequence", listOf([]*tagFormat{tagged(opener, anyText, closer)}, "", false, true), blanks, root)
+			root = combined("sequence", oneOf([]*tagFormat{tagged(opener, anyText, closer)}, false), blanks, root)
 		}
 	}
 	var text strings.Builder
@@ -115,7 +135,7 @@ func (d *description) checkGrammar() *mistake {
 	before, after, _ := strings.Cut(w.Call, "{arguments}")
 	markup := w.Argument == "" || engines[d.Arguments].tagged && !strings.HasSuffix(w.Argument, "{value}") && w.Comma == ""
 	framed := w.trigger() != "" && strings.Contains(before, "{name}") && after != "" && !strings.HasSuffix(w.Calls, "{calls}")
-	if d.Grammar && !(markup && framed) {
+	if d.Grammar && (!markup || !framed) {
 		return mistakeAt("grammar").is("a grammar needs a marker before the name and after the arguments, which are JSON or tags")
 	}
 	return nil
@@ -152,7 +172,7 @@ func (f *Family) argumentFormats(tool *schema.Tool) (formats []*tagFormat) {
 		return []*tagFormat{anyText}
 	}
 	for _, m := range members {
-		formats = append(formats, listOf(f.argumentTags(m), "", m.Required, true))
+		formats = append(formats, oneOf(f.argumentTags(m), m.Required))
 	}
 	return formats
 }

@@ -41,6 +41,8 @@ func (s *Session) wantsGrammar() bool {
 		return true
 	case r.choice.required && s.enforcesChoice():
 		return false
+	case s.profile.AlwaysParses && s.plan.Route.Mode == config.ModeAuto && !s.plan.Budget.allows():
+		return true // raw text costs the server's own grammar, and no second generation would make up for that
 	}
 	return r.choice.required || s.formatBlocksCalls() || r.tools.AnyStrict()
 }

@@ -62,6 +62,7 @@ func newPlan(t testing.TB, settings ...string) Plan {
 type rig struct {
 	*Session
 	body, out []byte
+	hurried   func() bool // says after each piece whether the time for held calls is up; may be nil
 }
 
 func newRig(t testing.TB, p Plan, api API, body string) *rig {
@@ -87,6 +88,9 @@ func (r *rig) write(piece string) string {
 	start, buffer := len(r.out), []byte(piece)
 	r.out = r.Write(r.out, buffer)
 	clear(buffer)
+	if r.hurried != nil && r.hurried() {
+		r.out = r.Tick(r.out, r.Due())
+	}
 	return string(r.out[start:])
 }
 

@@ -31,13 +31,22 @@ spec:
             description: Look at the engine first. toolmend's log has a line for each failed request.
         - alert: ToolmendCannotRepair
           expr: |
-            sum by (namespace, job, route) (rate(toolmend_failures_total{ {{- $ours }}, reason=~"broken_call|lost_arguments|structured_output|forced_call|limit"}[5m]))
+            sum by (namespace, job, route) (rate(toolmend_failures_total{ {{- $ours }}, reason=~"broken_call|lost_arguments|structured_output|forced_call|invalid_call|limit"}[5m]))
               / sum by (namespace, job, route) (rate(toolmend_requests_total{ {{- $ours }}}[5m])) > {{ .Values.alerts.failureRatio }}
           for: 10m
           labels: {{ $labels }}
           annotations:
             summary: Answers are broken beyond repair, and clients get errors.
             description: Run toolmend doctor against the server. Another mode or parser may cure it.
+        - alert: ToolmendInvalidCalls
+          expr: |
+            sum by (namespace, job, route) (rate(toolmend_checked_calls_total{ {{- $ours }}, result=~"invalid_json|unknown_tool|schema_mismatch"}[15m]))
+              / sum by (namespace, job, route) (rate(toolmend_checked_calls_total{ {{- $ours }}}[15m])) > 0.2
+          for: 15m
+          labels: {{ $labels }}
+          annotations:
+            summary: Over a fifth of the model's calls are invalid, which is about all that the retry budget can ask again.
+            description: Each costs a second generation or reaches the agent. Set GRAMMAR=always, or look for a tool whose schema the model cannot meet.
         - alert: ToolmendNoParser
           expr: |
             sum by (namespace, job, route) (increase(toolmend_failures_total{ {{- $ours }}, reason="no_parser"}[10m])) > 0

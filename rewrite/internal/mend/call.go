@@ -66,7 +66,7 @@ func (t *Turn) name(c *call) {
 		if names := splitName(p.name, t.Tools); names != nil {
 			c.tally.note(PollutedName)
 			c.resolve(names[0], t.Tools)
-			p.joined = names[1:]
+			p.joined, p.fused = names[1:], true
 		}
 	}
 	if t.markup == nil && t.Family != nil {

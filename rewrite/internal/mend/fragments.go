@@ -85,6 +85,7 @@ type fragments struct {
 	rival     *reading // the reading in which a fragment that restarts the text is a snapshot, while both hold
 	snapshots bool     // this call's fragments have shown to be snapshots
 	early     bool     // the object has closed, but looks unfinished: its brace waits
+	fused     bool     // what follows the value belongs to another tool's call
 	restarts  int      // how often the text has been read anew
 }
 
@@ -121,6 +122,9 @@ func (f *fragments) add(p []byte) {
 
 // afterClose reads on past a value that has closed, for as long as its end has not been handed on.
 func (f *fragments) afterClose() {
+	if f.fused {
+		return
+	}
 	f.early = f.early || f.unfinished()
 	for f.json.Done() && f.restarts < maxRestarts && (f.dropNothing() || f.reopen()) {
 		f.early = f.json.Done() && f.unfinished()
@@ -169,6 +173,10 @@ func (f *fragments) reopen() bool {
 		return false
 	}
 	rest, found := f.after, f.after[0] == ',' && !empty
+	if next := jsonx.TrimLeft(rest[1:]); found && (len(next) == 0 || next[0] == '{') { // a second call may follow
+		f.early = f.early || len(next) == 0
+		return false
+	}
 	if !found && len(f.after) <= len(body) {
 		return false
 	}

@@ -32,6 +32,7 @@ const (
 	BadEscape
 	TypedValues
 	AlmostJSON
+	TagSlip
 	FusedCalls
 	WrappedArguments
 	NullForOptional
@@ -98,6 +99,7 @@ var kindNames = [Kinds]string{
 	BadEscape:          "bad_escape",
 	TypedValues:        "typed_values",
 	AlmostJSON:         "almost_json",
+	TagSlip:            "tag_slip",
 	FusedCalls:         "fused_calls",
 	WrappedArguments:   "wrapped_arguments",
 	NullForOptional:    "null_for_optional",

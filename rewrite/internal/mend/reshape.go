@@ -6,6 +6,7 @@ import (
 
 	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/internal/schema"
+	"github.com/toolmend/toolmend/parsers"
 )
 
 // maxRounds bounds the repairs inside one another, each of which reads its value anew.
@@ -134,12 +135,10 @@ func decoded(quoted []byte) []byte {
 	return nil
 }
 
+// literal returns the JSON of a whole literal, or nil.
 func literal(text []byte) []byte {
-	if word, ok := map[string]string{"True": "true", "False": "false", "None": "null"}[string(text)]; ok {
-		return []byte(word)
-	}
-	if jsonx.Valid(text) {
-		return text
+	if value, ok := parsers.ReadLiteral(text); ok {
+		return bytes.TrimSpace(value)
 	}
 	return nil
 }

@@ -40,8 +40,8 @@ func (t *Turn) splitSurplus(c *call) {
 		c = t.splitOff(c)
 		c.tally.note(kind)
 		c.server.name, c.server.waiting, c.server.renamed = name, surplus, p.renamed
+		c.server.joined, c.server.fused = joined, len(joined) > 0
 		t.name(c)
-		c.server.joined = joined
 		c.pass()
 	}
 }
@@ -147,7 +147,7 @@ func (t *Turn) reread(c *call) {
 }
 
 // almostObject returns the object in a text as JSON, and the text after it. The object may be a literal, and stand
-// in a fence, after the word "json" or in doubled braces. It returns nil for any other text.
+// in a fence or after the word "json". It returns nil for any other text.
 func almostObject(text []byte) (object, after []byte) {
 	start, end := bytes.IndexByte(text, '{'), bytes.LastIndexByte(text, '}')+1
 	if start < 0 || end < start {
@@ -156,12 +156,5 @@ func almostObject(text []byte) (object, after []byte) {
 	if lead := bytes.Trim(text[:start], "` \t\r\n"); len(lead) > 0 && !bytes.EqualFold(lead, []byte("json")) {
 		return nil, nil
 	}
-	body, after := text[start:end], bytes.TrimLeft(text[end:], "` \t\r\n")
-	if object = literal(body); object != nil {
-		return object, after
-	}
-	if inside := bytes.TrimSpace(body[1 : len(body)-1]); bytes.HasPrefix(inside, []byte("{")) {
-		return literal(inside), after
-	}
-	return nil, nil
+	return literal(text[start:end]), bytes.TrimLeft(text[end:], "` \t\r\n")
 }

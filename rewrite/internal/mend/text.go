@@ -165,6 +165,7 @@ func (s *sink) Arguments(json []byte) {
 
 var mendingKinds = map[parsers.Mending]Kind{
 	parsers.MendedName: PollutedName, parsers.MissingCloser: MissingBrace, parsers.BadEscape: BadEscape, parsers.DoubleEncoded: DoubleEncoded,
+	parsers.AlmostJSON: AlmostJSON, parsers.TagSlip: TagSlip,
 }
 
 func (s *sink) Mended(m parsers.Mending) {
