@@ -161,7 +161,9 @@ func report(w io.Writer, o *options, results []result) (ok bool, err error) {
 		}
 	}
 	for _, path := range o.paths() {
-		printPath(w, path, results)
+		if path != alone || !o.quick {
+			printPath(w, path, results)
+		}
 	}
 	if o.known == "" {
 		printList(w, "Failed in mode "+defaultMode, failed)

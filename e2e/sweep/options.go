@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,9 +18,9 @@ type options struct {
 	only            *regexp.Regexp
 	cuts, jobs      int
 
-	binary, modelName, running string
-	known                      string
-	update, docs, verbose      bool
+	binary, modelName, running   string
+	known                        string
+	quick, update, docs, verbose bool
 }
 
 // parseOptions takes flags before, between and after the other arguments. It exits on a flag that it cannot read.
@@ -39,9 +40,13 @@ func parseOptions(args []string) (*options, error) {
 		o.only, err = regexp.Compile(value)
 		return err
 	})
+	f.BoolVar(&o.quick, "quick", false, "play only what the last line needs: auto, and the server alone where auto is not right")
 	f.IntVar(&o.cuts, "cuts", 20, "the `number` of places at which a call of each family is cut")
 	f.IntVar(&o.jobs, "jobs", 3, "the `number` of families played at once")
-	f.StringVar(&o.binary, "bin", "", "this `toolmend`, instead of one built from the checkout")
+	f.Func("bin", "this `file`, instead of a toolmend built from the checkout", func(path string) (err error) {
+		o.binary, err = filepath.Abs(path)
+		return err
+	})
 	f.StringVar(&o.modelName, "model-name", "", "serve every family under this `name`, such as prod-llm")
 	f.StringVar(&o.running, "running", "", "use the running vLLM or SGLang whose serve.sh printed this `file`")
 	f.StringVar(&o.known, "known", "", "succeed if exactly the cases listed in this `file` fail")
@@ -61,6 +66,9 @@ func parseOptions(args []string) (*options, error) {
 		o.server, o.files = strings.ToLower(words[0]), words[1:]
 	}
 	o.modes = slices.DeleteFunc(o.modes, func(mode string) bool { return mode == defaultMode })
+	if o.quick {
+		o.modes = nil
+	}
 	return o, o.check()
 }
 
@@ -74,6 +82,8 @@ func (o *options) check() error {
 		return errors.New("--update needs --known")
 	case o.partial() && (o.update || o.docs):
 		return errors.New("--update and --docs need a whole sweep, without --only and --families")
+	case o.quick && o.docs:
+		return errors.New("--docs needs the figures that --quick leaves out")
 	case o.running != "" && (o.modelName != "" || o.server == "llamacpp"):
 		return errors.New("--running is for vllm and sglang, and leaves the model's name to serve.sh")
 	case o.known != "" && !o.update:

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,7 +47,7 @@ type model struct {
 // A result is a case, played in each way on each path.
 type result struct {
 	textCase
-	plays map[string][len(ways)]play // by path
+	plays map[string][len(ways)]play // by path; a quick sweep may leave out the server alone
 }
 
 type play struct {
@@ -87,10 +88,14 @@ func playFamily(o *options, m model, cases []textCase) ([]result, error) {
 	for i, c := range cases {
 		results[i] = result{c, map[string][len(ways)]play{}}
 	}
-	for _, path := range o.paths() {
+	for _, path := range o.paths()[1:] {
 		if err := playPath(o.binary, path, m, results); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
+	}
+	compared := slices.DeleteFunc(slices.Clone(results), func(r result) bool { return o.quick && r.worst(defaultMode) == right })
+	if err := playPath(o.binary, alone, m, compared); err != nil {
+		return nil, fmt.Errorf("%s: %w", alone, err)
 	}
 	// A server that died behind toolmend has only shown as errors.
 	_, err := get(m.url + "/v1/models")

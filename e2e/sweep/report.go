@@ -112,7 +112,11 @@ func (r result) printInFull(w io.Writer, paths []string) {
 	fmt.Fprintf(w, "\n%s\n  request  %s\n  text     %q, then %s\n", r.ID, r.Request, *r.Text, r.Finish)
 	fmt.Fprintf(w, "  wanted   reasoning %q, content %q, calls %s, finish %s\n", r.Want.Reasoning, r.Want.Content, r.Want.Calls, r.Want.Finish)
 	for _, path := range paths {
-		for i, p := range r.plays[path] {
+		plays, played := r.plays[path]
+		if !played {
+			continue
+		}
+		for i, p := range plays {
 			fmt.Fprintf(w, "  %s %s: %s\n", path, ways[i], p.verdict)
 			if p.verdict == right && !r.isCut() {
 				continue
