@@ -92,6 +92,7 @@ func (x *exchange) respond() {
 		x.reply.Discard()
 		x.reply.Put(x.api.AppendFailure(x.reply.Buffer(), f))
 		describeFailure(&response.Header, f)
+		askToWait(&response.Header, x.api)
 		x.reply.Aborted = false
 	}
 	switch {

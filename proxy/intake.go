@@ -29,6 +29,12 @@ func intake(x *exchange) {
 		x.fail(noRoom())
 		return
 	}
+	if http1.WantsWebSocket(h) && path == string(rewrite.Responses) && x.route.mayServe(rewrite.Responses) {
+		if f := rewrite.RefuseWebSocket(string(h.UserAgent())); f != nil {
+			x.fail(f)
+			return
+		}
+	}
 	if !table.reads(h, x.api, x.route) {
 		passThrough(x, source)
 		return
@@ -40,6 +46,9 @@ func intake(x *exchange) {
 		x.route.report.Open.Dec()
 		x.route = table.match(path, p.request.Model)
 		x.route.report.Open.Inc()
+		if x.route.renames(x.api) {
+			p.model.Name = x.route.UpstreamModel
+		}
 		x.watch(nil)
 		p.dispatch()
 	case source.Err != nil || x.route.interferes(x.proxy.cfg, x.api):
@@ -84,6 +93,7 @@ func (p *planner) read(source *http1.Body) *rewrite.Failure {
 	request, failure := rewrite.ReadRequest(x.api, x.body.Bytes)
 	if failure == nil {
 		p.request, p.model = request, upstream.Model{Prefix: prefixOf(x), Name: request.Model}
+		request.UserAgent = string(x.ctx.Request.Header.UserAgent())
 		x.held.Owe(request.Held())
 	}
 	return failure

@@ -141,6 +141,7 @@ func (m *mend) end(cut *rewrite.Failure) {
 	x, s := m.x, m.session
 	x.reply.Put(s.End(x.reply.Buffer(), cut))
 	hasBody := x.body.Take()
+	m.answered(s)
 	if lesson := s.Lesson(); lesson != rewrite.NoLesson {
 		m.learn(lesson)
 	}

@@ -18,7 +18,9 @@ type planner struct {
 	plan    rewrite.Plan // of the attempt under way
 	// lessons are this request's own. Another request can make the upstream forget at any moment, and without
 	// them a refused request could be sent again for ever.
-	lessons upstream.Lessons
+	lessons  upstream.Lessons
+	lacksAPI bool // the upstream is known not to have the client's
+	ways
 }
 
 func (p *planner) replan() {
@@ -31,6 +33,7 @@ func (p *planner) replan() {
 	facts.Lessons |= p.lessons
 	plan, why := r.plan(p.x.proxy.cfg, facts)
 	p.plan = plan
+	p.lacksAPI = p.x.api != rewrite.Chat && facts.Lessons.Has(p.x.api.Lacked())
 	p.plan.Memory = &p.x.held
 	if why != "" {
 		p.x.proxy.logChoice(&p.plan, why)
@@ -49,21 +52,13 @@ func (p *planner) learn(lesson rewrite.Lesson) {
 // dispatch chooses the handler, and sends the request.
 func (p *planner) dispatch() {
 	x := p.x
-	if x.route.mayServe(x.api) && !p.request.Prefill() {
+	if x.route.mayServe(x.api) {
 		p.replan()
 	}
-	switch plan := &p.plan; {
-	case plan.Route != nil && x.api.Served(plan.Mode, x.route.Translate):
+	if p.serves() {
 		p.startSession()
-	case plan.Mode == config.ModeRepair && plan.Family != nil && servers.Of(plan.Server).NoParser != nil:
-		x.handler = &refusable{relay: relay{x}, planner: p}
-		p.sendUntouched()
-		x.body.Keep()
-	default:
-		x.handler = relay{x}
-		p.sendUntouched()
-		x.body.Free()
-		x.held.Set(0)
+	} else {
+		p.pass(nil)
 	}
 }
 
@@ -83,8 +78,15 @@ func (p *planner) startSession() {
 	}
 	x.outcome.Record = x.proxy.captures.Begin(x.api, x.body.Bytes)
 	session, body, failure := rewrite.NewSession(p.request, x.body.Bytes, p.plan)
-	if failure != nil {
-		x.fail(failure)
+	switch {
+	case failure != nil:
+		p.refuse(failure)
+		return
+	case session.Lossy() && p.mayPass():
+		p.pass(nil)
+		return
+	case p.request.Prefill():
+		p.passLeg(session, body)
 		return
 	}
 	if &body[0] != &x.body.Bytes[0] {

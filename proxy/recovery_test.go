@@ -96,7 +96,7 @@ func TestRefusalIsNotRepeatedForEver(t *testing.T) {
 
 func TestUntranslatableRequestNeverGoesUp(t *testing.T) {
 	s := server("vllm", qwen, say("Hi"))
-	r := start(t, s.handle, "MODE=reparse")
+	r := start(t, s.handle, "MODE=reparse", "TRANSLATE=responses")
 	r.post(rewrite.Responses, `{"model":"m","input":"Hi","previous_response_id":"resp_1"}`).want(t, 400, "store")
 	s.got(t, 0)
 	r.failed(rewrite.BadRequest)
@@ -191,11 +191,11 @@ func TestDisaggregatedRequestsAreNeverRetried(t *testing.T) {
 	}
 }
 
-func TestPrefillLegsPassUntouched(t *testing.T) {
+func TestTheAnswerToAPrefillLegPassesUntouched(t *testing.T) {
 	for _, field := range []string{`"disaggregated_params":{"request_type":"context_only"}`, `"kv_transfer_params":{"do_remote_decode":true}`} {
 		s, request := server("vllm", qwen, say(markup)), "{"+field+","+chatStream[1:]
 		equal(t, "answer", start(t, s.handle, "MODE=reparse").post(rewrite.Chat, request).body, role+text(markup)+finish("stop"))
-		equal(t, "request", s.got(t, 1)[0].body, request)
+		contains(t, s.got(t, 1)[0].body, request[:len(request)-1], `"tool_choice":null`)
 	}
 }
 

@@ -57,7 +57,7 @@ func (t *routeTable) fallback() *route { return t.routes[t.cfg.Routes[len(t.cfg.
 
 // mayServe reports whether a session could serve the API on this route, whatever auto comes to mean.
 func (r *route) mayServe(api rewrite.API) bool {
-	if r.Mode == config.ModeAuto {
+	if r.Mode == config.ModeAuto || r.chooses(api) {
 		return api.Served(config.ModeReparse, r.Translate)
 	}
 	return api.Served(r.Mode, r.Translate)
@@ -70,7 +70,7 @@ func (t *routeTable) reads(h *fasthttp.RequestHeader, api rewrite.API, byPath *r
 		return false
 	}
 	isJSON := api != "" || bytes.Contains(h.ContentType(), []byte("json"))
-	return byPath.mayServe(api) || isJSON && slices.ContainsFunc(t.cfg.Routes, func(r *config.Route) bool {
+	return byPath.mayServe(api) || byPath.renames(api) || isJSON && slices.ContainsFunc(t.cfg.Routes, func(r *config.Route) bool {
 		return r.Model != "" && (api != "" || r.Upstream != byPath.Upstream)
 	})
 }
@@ -78,7 +78,7 @@ func (t *routeTable) reads(h *fasthttp.RequestHeader, api rewrite.API, byPath *r
 // interferes reports whether the route may change a request for some model, and so refuses one that it cannot read.
 func (r *route) interferes(cfg *config.Config, api rewrite.API) bool {
 	if r.Mode != config.ModeAuto {
-		return r.mayServe(api) && r.Mode != config.ModeObserve
+		return api.Served(r.Mode, r.Translate) && r.Mode != config.ModeObserve
 	}
 	for _, facts := range r.upstream.Models() {
 		if plan, _ := r.plan(cfg, facts); api.Served(plan.Mode, r.Translate) {
@@ -102,6 +102,7 @@ func (r *route) plan(cfg *config.Config, facts upstream.Facts) (p rewrite.Plan, 
 	if r.Parser == config.ParserAuto {
 		p.Family = facts.Family
 	}
+	p.Quirks = facts.Quirks
 	wantsBan := r.MarkerBan == config.BanAlways || r.MarkerBan == config.BanAuto && facts.Lessons.Has(rewrite.NeedsBan)
 	p.Ban = wantsBan && !facts.Lessons.Has(rewrite.RefusesBan)
 	switch server := servers.Of(p.Server); {

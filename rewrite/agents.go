@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/toolmend/toolmend/rewrite/internal/chat"
@@ -18,11 +19,14 @@ type agent struct {
 	retriesByNumber bool
 	// needsChunks says that a comment does not keep it waiting, and that an empty delta does it no harm.
 	needsChunks bool
+	// leavesWebSocket says that it uses HTTP at once if its WebSocket gets status 426.
+	leavesWebSocket bool
 }
 
 var agents = []agent{
 	{userAgent: "claude-cli/", thinksIfAsked: true},
 	{userAgent: "QwenCode/", retriesByNumber: true, needsChunks: true},
+	{userAgent: "codex", leavesWebSocket: true},
 }
 
 func agentOf(userAgent string) agent {
@@ -32,6 +36,17 @@ func agentOf(userAgent string) agent {
 		}
 	}
 	return agent{}
+}
+
+// RefuseWebSocket returns the answer to a client that asks for Responses over a WebSocket, where nothing can be mended,
+// or nil if it would not take that answer for advice.
+func RefuseWebSocket(userAgent string) *Failure {
+	if !agentOf(userAgent).leavesWebSocket {
+		return nil
+	}
+	f := Failf(BadRequest, "Responses are served over HTTP, not over a WebSocket")
+	f.err.Status = http.StatusUpgradeRequired
+	return f
 }
 
 // streamError returns a failure as the client's stream is to end with it.

@@ -36,14 +36,14 @@ func (s *Session) limits() *conversation.Limits {
 	if s.shows(shortIDs) {
 		l.IDs = s.plan.Route.Catalog.Lookup(shortIDsFamily)
 	}
-	for media, unreadable := range map[conversation.Media]bool{
-		conversation.Image: s.shows(noImages),
-		conversation.Clip:  s.shows(noClips),
-		conversation.File:  s.shows(noFiles) || s.profile.Known() || s.api != Chat,
-	} {
-		if unreadable {
-			l.Unreadable |= media
-		}
+	if s.shows(noImages) {
+		l.Unreadable |= conversation.Image
+	}
+	if s.shows(noClips) {
+		l.Unreadable |= conversation.Clip
+	}
+	if s.shows(noFiles) || s.profile.Known() || s.api != Chat {
+		l.Unreadable |= conversation.File
 	}
 	for key, keeps := range l.KeepReasoning {
 		if value := gjson.Get(s.thinking.kwargs, gjson.Escape(key)); value.IsBool() && value.Bool() == keeps {
@@ -51,6 +51,16 @@ func (s *Session) limits() *conversation.Limits {
 		}
 	}
 	return l
+}
+
+// reserveMending fails if the conversation needs mending, and the memory for its records is not granted.
+func (s *Session) reserveMending() *Failure {
+	const entrySize = 768 // over all passes
+	h, memory := &s.request.history, s.plan.Memory
+	if memory == nil || h.Meets(s.limits()) || memory.Reserve(h.Entries*entrySize) {
+		return nil
+	}
+	return Failf(Overloaded, "no memory is left to mend the conversation (TOOLMEND_MEMORY_BUDGET)")
 }
 
 func (s *Session) mendConversation(e *splice.Editor) {

@@ -249,3 +249,19 @@ func FuzzConversation(f *testing.F) {
 		}
 	})
 }
+
+type noMemory struct{}
+
+func (noMemory) Reserve(int) bool { return false }
+
+func TestOnlyMendingAsksForMemory(t *testing.T) {
+	plan := newPlan(t)
+	plan.Memory = noMemory{}
+	for said, refused := range map[string]bool{"u:A a:(x,y) x=1 y=2": false, "u:A a:(x,y) y=2 x=1": true} {
+		body := []byte("{" + script(said) + "}")
+		r, _ := ReadRequest(Chat, body)
+		if _, _, f := NewSession(r, body, plan); refused != (f != nil && f.Reason == Overloaded) {
+			t.Errorf("%s: %+v", said, f)
+		}
+	}
+}

@@ -14,10 +14,12 @@ type Lesson uint8
 
 // The lessons.
 const (
-	NoLesson    Lesson = iota
-	LacksParser        // it refuses tools because it runs no tool parser
-	NeedsBan           // structured output fails unless the call opener is banned
-	RefusesBan         // it refuses bad_words
+	NoLesson      Lesson = iota
+	LacksParser          // it refuses tools because it runs no tool parser
+	NeedsBan             // structured output fails unless the call opener is banned
+	RefusesBan           // it refuses bad_words
+	LacksMessages        // it has no such API
+	LacksResponses
 )
 
 // An attempt is what differs between the generations of one request, besides the plan.

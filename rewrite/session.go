@@ -107,6 +107,9 @@ func (s *Session) adopt(p Plan) *Failure {
 	s.thinking = s.findThinking()
 	s.grammar = s.chooseGrammar()
 	s.remedies = slices.DeleteFunc(slices.Clone(remedies), func(r *remedy) bool { return !r.suits(s) })
+	if f := s.reserveMending(); f != nil {
+		return f
+	}
 	r := s.request
 	if p.Mode != config.ModeReparse && s.grammar == "" || !r.callable() {
 		return nil

@@ -57,16 +57,20 @@ func (f *Failure) Untranslatable() bool {
 	return f.Detail == cannotTranslate && f.err.Code != translate.Unservable
 }
 
-// LacksRoute reports whether an error may say that the upstream has no such path, and whether it says only that:
-// a 404 may also be about a model or a stored response.
-func LacksRoute(status int, body []byte) (may, surely bool) {
-	if status != http.StatusNotFound {
-		return status == http.StatusMethodNotAllowed, status == http.StatusMethodNotAllowed
+// Lacked returns the lesson that an upstream lacks the API, which is not Chat.
+func (a API) Lacked() Lesson {
+	if a == Responses {
+		return LacksResponses
 	}
-	e := chat.ReadError(status, body)
+	return LacksMessages
+}
+
+// LacksRoute reports whether the body of a 404 or 405 is about the path, and not about a model or a stored response.
+func LacksRoute(body []byte) bool {
+	e := chat.ReadError(http.StatusNotFound, body)
 	words := strings.ToLower(e.Message)
 	about := e.Param != "" || strings.Contains(words, "model") || strings.Contains(words, " id ") || strings.Contains(words, "resp_")
-	return true, !about || !gjson.ValidBytes(body)
+	return !about || !gjson.ValidBytes(body)
 }
 
 // abandoned fails a translated turn that the upstream gave up, for which those APIs have no stop reason.

@@ -36,6 +36,7 @@ type memory struct {
 
 type learned struct {
 	lessons Lessons
+	quirks  rewrite.Quirks
 	epoch   uint64
 }
 
@@ -68,12 +69,14 @@ type Facts struct {
 	Family  *parsers.Family // nil if no name gives it away
 	Root    string          // the name that does
 	Lessons Lessons
+	Quirks  rewrite.Quirks
 }
 
 // Facts returns those of a model, for a client that is shown the listing, which may be nil.
 func (u *Upstream) Facts(listing *servers.Listing, m Model) Facts {
 	family, root := listing.Family(u.Catalog.Load(), m.Name)
-	return Facts{listing.Server(m.Name), family, root, u.learned(m).lessons}
+	known := u.learned(m)
+	return Facts{Server: listing.Server(m.Name), Family: family, Root: root, Lessons: known.lessons, Quirks: known.quirks}
 }
 
 // learned returns what has been learned of a model since the last restart.
@@ -91,6 +94,15 @@ func (u *Upstream) Learn(m Model, lesson rewrite.Lesson) {
 	defer u.learning.Unlock()
 	known := u.learned(m)
 	known.lessons = known.lessons.With(lesson)
+	u.models.Add(m.key(), known)
+}
+
+// LearnQuirks notes what a model has refused.
+func (u *Upstream) LearnQuirks(m Model, quirks rewrite.Quirks) {
+	u.learning.Lock()
+	defer u.learning.Unlock()
+	known := u.learned(m)
+	known.quirks |= quirks
 	u.models.Add(m.key(), known)
 }
 
