@@ -20,6 +20,7 @@ type call struct {
 
 	marking marking // of the opener, which the calls of one list share
 	list    bool    // the call is an element of a list
+	fenced  bool    // a code fence is open around the JSON
 	gap     byte    // the blank before pos, or 0
 }
 
@@ -49,6 +50,7 @@ type marking uint8
 
 const (
 	bare      marking = iota // no markers
+	foreign                  // another dialect's markers
 	unwrapped                // a header without its wrapper
 	full
 )
@@ -61,26 +63,36 @@ func (p *Parser) inCall() bool {
 // openCall begins to read the markup that t opens.
 func (p *Parser) openCall(t token) bool {
 	if p.trial.kind == noTrial && !p.trial.passed {
-		p.beginTrial(p.doubt())
+		p.beginTrial(p.doubt(t.role))
 	}
 	p.sawCall = true
 	if p.call == nil {
 		p.call = new(call)
 	}
 	c := p.call
-	c.progress, c.out, c.list, c.marking = progress{}, c.out[:0], false, full
-	p.take(t.size)
+	c.progress, c.out, c.list, c.fenced, c.marking = progress{}, c.out[:0], false, false, full
+	p.takeToken(t)
 	p.retry = p.pos
-	switch t.role {
-	case unmarked:
+	switch {
+	case t.role&(unmarked|unmarkedName) != 0:
 		c.marking = bare
-	case header:
-		if !p.wrapped && len(p.family.markers[section]) > 0 {
-			c.marking = unwrapped
-		}
+	case t.slip:
+		c.marking = foreign
+	case t.role == header && !p.wrapped && len(p.family.markers[section]) > 0:
+		c.marking = unwrapped
+	}
+	if t.role == header {
 		return p.takeHeader(t)
 	}
 	return p.next(readHeader)
+}
+
+// takeToken moves past a marker inside a call, and notes if it is a slip.
+func (p *Parser) takeToken(t token) {
+	if t.slip {
+		p.call.mended.add(TagSlip)
+	}
+	p.take(t.size)
 }
 
 // take moves past a marker inside a call.
@@ -94,33 +106,84 @@ func (p *Parser) callToken(roles role) token {
 	return p.family.inCall.match(p.rest(), roles, p.final())
 }
 
+// jsonFences stand before JSON in any family's call.
+var jsonFences = newTable(spelling{bodyOpen: {"```json^ {", "```json^ [", "```^ {", "```^ [", "json^ {"}}, bodyOpen)
+
+// takeFence moves past one of jsonFences.
+func (p *Parser) takeFence(t token) bool {
+	p.call.fenced = p.rest()[0] == '`'
+	p.call.mended.add(AlmostJSON)
+	p.take(t.size)
+	return true
+}
+
 // readHeader reads what follows a wrapper: a header, a JSON envelope, or a list of either.
 func readHeader(p *Parser) bool {
 	c, rest := p.call, p.skipBlanks()
-	switch {
-	case len(rest) == 0:
+	if len(rest) == 0 {
 		return p.starve("it has no name")
-	case rest[0] == '{':
-		p.take(1)
-		c.envelope.open = true
-		return p.next(readMember)
 	}
-	t := p.callToken(header | innerHeader)
+	t := jsonFences.match(rest, bodyOpen, p.final())
+	isEnvelope := c.marking == bare && rest[0] == '{'
+	if !isEnvelope && (t.role == 0 || p.opts.Tools.Find("json") != nil) {
+		t = p.callToken(section | header | innerHeader)
+	}
 	switch {
 	case t.role == partial:
 		return p.starve("it has no name")
+	case t.role == bodyOpen:
+		return p.takeFence(t)
+	case t.role == section:
+		p.takeToken(t) // a wrapper inside a wrapper, or one that is doubled
+		return true
+	case t.role == 0 && rest[0] == '{':
+		p.take(1)
+		c.envelope.open = true
+		return p.next(readMember)
 	case t.role == 0 && rest[0] == '[' && !c.list:
 		p.take(1)
 		c.list = true
 		return true
 	case t.role == 0:
 		return p.reject()
-	case t.role == innerHeader && c.gap == ' ' && !c.list && c.marking == full:
+	}
+	return p.takeInnerHeader(t)
+}
+
+// takeInnerHeader takes the header that follows a wrapper.
+func (p *Parser) takeInnerHeader(t token) bool {
+	c := p.call
+	c.oneWord = t.role == innerHeader && !c.list
+	if c.marking == full && (t.slip || c.oneWord && c.gap == ' ') {
 		c.marking = unwrapped // as in "between <tool_call> and </tool_call>"
 	}
-	c.oneWord = t.role == innerHeader && !c.list
-	p.take(t.size)
+	if n := p.nameBeforeKey(t); n > 0 {
+		switch p.family.inCall.match(p.rest()[n:], argument, p.final()).role {
+		case partial:
+			return p.starve("it has no arguments")
+		case argument:
+			t.name, t.size, t.slip = t.name[:n], n, true
+		}
+	}
+	p.takeToken(t)
 	return p.takeHeader(t)
+}
+
+// nameBeforeKey measures the tool's name in a header of one word that runs on into one of that tool's keys, if
+// exactly one tool fits. Otherwise it returns 0.
+func (p *Parser) nameBeforeKey(t token) (size int) {
+	if t.size != len(t.name) || !p.family.tagged || p.opts.Tools.Find(string(t.name)) != nil {
+		return 0
+	}
+	for _, tool := range p.opts.Tools.All() {
+		if key, ok := bytes.CutPrefix(t.name, []byte(tool.Name)); ok && tool.Parameters.Declares(key) {
+			if size > 0 {
+				return 0
+			}
+			size = len(tool.Name)
+		}
+	}
+	return size
 }
 
 func (p *Parser) takeHeader(t token) bool {
@@ -144,12 +207,15 @@ func (p *Parser) name(written []byte) bool {
 			c.mended.add(MendedName)
 		}
 		c.Name = c.tool.Name
-	} else if c.marking != full || p.opts.Scope < AllCalls || !strings.ContainsFunc(c.Name, isNameRune) {
+	} else if c.marking != full || p.opts.Scope < AllCalls || !mayBeName(c.Name) {
 		return false
 	}
 	c.phase = named
 	return true
 }
+
+// mayBeName reports whether a word can name a tool that is not declared. "function" is the type that stands before a name.
+func mayBeName(name string) bool { return name != "function" && strings.ContainsFunc(name, isNameRune) }
 
 func isNameRune(r rune) bool { return r < 0x80 && isAlphanumeric(byte(r)) || r >= 0xC0 && r != '…' }
 
@@ -175,15 +241,29 @@ func readBody(p *Parser) bool {
 	if (rest[0] == '{' || rest[0] == '"') && !mention {
 		return p.next(readJSONStart)
 	}
-	roles := bodyOpen | bodyClose | argument | keyless | closers
+	roles := header | stray | noArguments | bodyOpen | bodyClose | argument | keyless | closers
 	if c.takesNothing() {
 		roles |= followsValue
 	}
-	switch t := p.callToken(roles); {
+	t := p.callToken(roles)
+	if t.role == 0 && !mention {
+		t = jsonFences.match(rest, bodyOpen, p.final())
+		if t.role == bodyOpen {
+			return p.takeFence(t)
+		}
+	}
+	switch {
 	case t.role == partial:
 		return p.starve("it has no arguments")
-	case t.role&(bodyOpen|bodyClose) != 0:
+	case t.role == header && !c.takesNothing() && string(t.name) == c.Name:
+		c.mended.add(TagSlip) // it is doubled
 		p.take(t.size)
+		return true
+	case t.role == noArguments:
+		p.takeToken(t)
+		return p.endEmpty()
+	case t.role&(stray|bodyOpen|bodyClose) != 0:
+		p.takeToken(t)
 		c.oneWord = false
 		return true
 	case t.role&(argument|keyless) != 0:
@@ -283,62 +363,4 @@ func (p *Parser) sendLate() {
 		p.call.late = nil
 		p.sink.Reasoning(late)
 	}
-}
-
-// readAfterCall reads the punctuation after a call's arguments, and a further call that it leads to.
-func readAfterCall(p *Parser) bool {
-	c, rest := p.call, p.skipBlanks()
-	if len(rest) == 0 {
-		return p.end != notEnded && p.leaveCall()
-	}
-	series := c.list || c.envelope.closed
-	switch t := p.callToken(bodyClose); {
-	case t.role == partial && p.end == notEnded:
-		return false
-	case t.role == partial:
-		p.take(len(rest))
-	case t.role == bodyClose:
-		p.take(t.size)
-		p.drop()
-		return p.leaveCall()
-	case rest[0] == '}':
-		p.take(1)
-	case rest[0] == ']' && c.list:
-		p.take(1)
-		c.list, c.envelope.closed = false, false
-	case series && (rest[0] == ',' || rest[0] == ';'):
-		p.take(1)
-		return p.next(readAfterSeparator)
-	case series && rest[0] == '{':
-		return p.next(readAfterSeparator)
-	default:
-		return p.leaveCall()
-	}
-	p.drop()
-	return true
-}
-
-func readAfterSeparator(p *Parser) bool {
-	rest := p.skipBlanks()
-	switch t := p.callToken(section | closers | endOfTurn); {
-	case t.role == partial && p.end == notEnded:
-		return false
-	case t.role != 0 || len(rest) == 0 || rest[0] == ']' && p.call.list:
-		p.drop()
-		return p.next(readAfterCall)
-	}
-	p.call.progress = progress{}
-	return p.next(readHeader)
-}
-
-// leaveCall goes back to what lies between calls.
-func (p *Parser) leaveCall() bool {
-	p.pos = p.retry
-	switch p.trial.kind {
-	case noTrial:
-		return p.next(readText)
-	case fenced:
-		return p.next(readFenced)
-	}
-	return p.next(readAfterTrial)
 }

@@ -32,19 +32,26 @@ var members = map[string]member{
 }
 
 var memberKeys = newTable(spelling{
-	argument: {`"%" :`, `, "%" :`, `'%' :`, `, '%' :`, `% :`, `, % :`}, callClose: {"}", ", }"},
-}, argument, callClose)
+	argument: {`"%" :`, `, "%" :`, `'%' :`, `, '%' :`, `% :`, `, % :`, `{ "%" :`}, callClose: {"}", ", }"},
+	bodyOpen: {`"function" : {`, `, "function" : {`},
+}, bodyOpen, argument, callClose)
 
 // readMember reads the envelope's next key, or its end.
 func readMember(p *Parser) bool {
 	c := p.call
 	p.skipBlanks()
-	t := memberKeys.match(p.rest(), argument|callClose, p.final())
+	t := memberKeys.match(p.rest(), bodyOpen|argument|callClose, p.final())
 	switch t.role {
 	case partial:
 		return p.starveEnvelope()
 	case 0:
 		return p.breakEnvelope()
+	case bodyOpen: // the envelope is inside another, as in OpenAI's API
+		if p.mayBeAnswer() || c.phase != unnamed {
+			return p.breakEnvelope()
+		}
+		p.take(t.size)
+		return true
 	case callClose:
 		p.take(t.size)
 		c.envelope.open, c.envelope.closed = false, true
@@ -69,7 +76,9 @@ func readMember(p *Parser) bool {
 }
 
 // mayBeAnswer reports whether the envelope could as well be ordinary JSON, so that it has to fit exactly.
-func (p *Parser) mayBeAnswer() bool { return p.call.marking == bare && p.opts.Scope != ForcedCalls }
+func (p *Parser) mayBeAnswer() bool {
+	return p.call.marking == foreign || p.call.marking == bare && p.opts.Scope != ForcedCalls
+}
 
 // readMemberValue reads a value that does not go out as it comes.
 func readMemberValue(p *Parser) bool {

@@ -65,7 +65,8 @@ func (f *Family) compile(base *Family) error {
 	m := cmp.Or(
 		checkChoice(engines, d.Arguments, "arguments"), checkChoice(renames, d.Names, "names"), checkChoice(idForms, d.IDs, "ids"),
 		normalModels(d.Models, "models"), normalModels(d.AmbiguousModels, "ambiguous_models"),
-		d.checkMarkers("markers", d.Markers, ^(unmarked|unmarkedName)), d.checkMarkers("opening", d.Opening, atOpening),
+		d.checkMarkers("markers", d.Markers, ^(unmarked|unmarkedName)), d.checkMarkers("slips", d.Slips, ^(unmarked|unmarkedName)),
+		d.checkMarkers("opening", d.Opening, atOpening),
 		f.checkEngine(), d.checkSignature(), d.Reasoning.check(), d.Template.check(), d.Write.check(), d.checkGrammar(), d.checkExamples(),
 	)
 	if m != nil {
@@ -95,7 +96,7 @@ func (d *description) checkSignature() *mistake {
 // checkEngine checks that the markers are those that the engine needs.
 func (f *Family) checkEngine() *mistake {
 	d := f.spec
-	has := func(name string) bool { return len(d.Markers[name])+len(d.Opening[name]) > 0 }
+	has := func(name string) bool { return len(d.Markers[name])+len(d.Slips[name])+len(d.Opening[name]) > 0 }
 	switch {
 	case !slices.ContainsFunc([]string{"section", "header", "message", "unmarked"}, has):
 		return mistakeAt("markers").is("nothing opens a call: give a section, a header, a message, or an unmarked opening")
@@ -115,22 +116,26 @@ const (
 	atOpening = thinkOpen | section | framing | unmarked | unmarkedName
 )
 
+// buildTables puts slips after the regular spellings, which they thus never hide; but a stray marker is one that
+// would else be taken for a regular one.
 func (f *Family) buildTables() {
 	f.markers = f.spec.spell(f.spec.Markers)
-	all, leftover := f.markers, valueClose
+	regular, slips, leftover := f.markers, f.spec.spell(f.spec.Slips), valueClose
 	if f.brackets != "" {
 		leftover = 0 // there it is a quote, which is not dropped after a call
 	}
-	f.inText = newTable(all, section, header, sectionClose, callClose, leftover, toReasoning, thinkOpen, thinkClose, toText, message, endOfTurn)
+	roles := []role{section, header, sectionClose, callClose, leftover, toReasoning, thinkOpen, thinkClose, toText, message, endOfTurn}
+	f.inText = newTable(regular, roles...).with(slips, true, roles...)
 	f.atOpening = newTable(f.spec.spell(f.spec.Opening), thinkOpen, section, toReasoning, toText, message, unmarked, unmarkedName)
-	f.inCall = newTable(all, section, header, sectionClose, callClose, valueClose, bodyOpen, bodyClose,
-		thinkClose, toText, endOfTurn, argument, keyless, valueNext, innerHeader)
-	ends := maps.Clone(all)
+	roles = []role{stray, section, header, sectionClose, callClose, valueClose, noArguments, bodyOpen, bodyClose,
+		valueNext, thinkClose, toText, endOfTurn, argument, keyless, innerHeader, verbatimOpen}
+	f.inCall = new(table).with(slips, true, stray).with(regular, false, roles...).with(slips, true, roles[1:]...)
+	ends := maps.Clone(regular)
 	ends[argument] = slices.DeleteFunc(slices.Clone(ends[argument]), func(pattern string) bool { return compile(0, pattern).head == "" })
 	if len(ends[bracketClose]) > 0 {
 		ends[sectionClose] = nil
 	}
-	f.inValue = newTable(ends, valueClose, bracketClose, sectionClose, callClose, section, header, argument)
+	f.inValue = newTable(ends, verbatimClose, valueClose, bracketClose, sectionClose, callClose, section, header, message, argument).with(slips, true, valueClose)
 }
 
 // ID is the family's own name.

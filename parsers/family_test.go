@@ -38,6 +38,8 @@ func TestDetect(t *testing.T) {
 		"DeepSeek-R1-0528": "deepseek_v3", "DeepSeek-R1-Distill-Qwen-7B": "", "DeepSeek-R1-0528-Qwen3-8B": "",
 		"Qwen/Qwen3-8B": "qwen3", "Qwen3.8-27B": "qwen3_coder", "Hermes-3-Llama-3.1-8B": "qwen3", "GLM-5.3": "glm47", "GLM 4.6": "glm45",
 		"Llama-4-Scout": "pythonic", "Devstral-Small": "mistral", "my-model": "",
+		"Llama-3_3-Nemotron-Super-49B-v1": "nemotron_json", "Llama-3.1-Nemotron-Ultra-253B": "nemotron_json", "MiMo-V2-Flash": "mimo",
+		"granite-4.2-8b": "qwen3_coder", "granite-4.0-h-small": "granite4", "Step-3.5-Flash": "step3p5", "Llama-xLAM-2-8b-fc-r": "xlam",
 	} {
 		if got := idOf(Detect(model)); got != want {
 			t.Errorf("Detect(%q) is %q, want %q", model, got, want)
@@ -94,6 +96,13 @@ func TestOpensReasoning(t *testing.T) {
 		{"minimax_m2", Prompt{Thinking: &off}, true},
 		{"minimax_m3", Prompt{TemplateKwargs: `{"thinking_mode": "enabled"}`}, true},
 		{"minimax_m3", Prompt{TemplateKwargs: `{"thinking_mode": "adaptive"}`, Thinking: &on}, false},
+		{"hy_v3", Prompt{}, false},
+		{"hy_v3", Prompt{ReasoningEffort: "low"}, true},
+		{"hy_v3", Prompt{TemplateKwargs: `{"reasoning_effort": "no_think"}`, Thinking: &on}, false},
+		{"cohere", Prompt{}, true},
+		{"cohere", Prompt{ReasoningEffort: "none"}, false},
+		{"nemotron_json", Prompt{Model: "Llama-3_3-Nemotron-Super-49B-v1"}, false},
+		{"olmo3", Prompt{Model: "Olmo-3-7B-Think"}, true},
 		{"seed_oss", Prompt{Thinking: &on}, false},
 	} {
 		if got := Lookup(x.family).OpensReasoning(x.prompt); got != x.want {

@@ -52,6 +52,7 @@ type format struct {
 	Entities  bool   // names and keys are escaped as in XML
 	Variants  map[string]words
 	Markers   map[string]words // by the name of their role
+	Slips     map[string]words // markers as models get them wrong
 	Opening   map[string]words // markers that count only at the start of the answer
 	Write     writing
 	Grammar   bool // servers can be made to enforce what Write says
@@ -103,7 +104,9 @@ var (
 
 // decode reads the file. Its format goes over base, key by key.
 func (f File) decode(base format) (*description, error) {
-	base.Variants, base.Markers, base.Opening = maps.Clone(base.Variants), maps.Clone(base.Markers), maps.Clone(base.Opening)
+	for _, m := range []*map[string]words{&base.Variants, &base.Markers, &base.Slips, &base.Opening} {
+		*m = maps.Clone(*m)
+	}
 	d := &description{format: base}
 	decoder := yaml.NewDecoder(bytes.NewReader(f.text()))
 	decoder.KnownFields(true)

@@ -139,12 +139,14 @@ func atRandom(text string, random *rand.Rand) (pieces []string) {
 	return pieces
 }
 
-func chunkings(text string) (all [][]string) {
+func chunkings(text string, stride int) (all [][]string) {
 	for _, size := range []int{1, 2, 3, 5, 8, 13} {
 		all = append(all, bySize(text, size))
 	}
 	for i := range text {
-		all = append(all, []string{text[:i], text[i:]})
+		if i%stride == 0 {
+			all = append(all, []string{text[:i], text[i:]})
+		}
 	}
 	random := rand.New(rand.NewPCG(1, uint64(len(text))))
 	for range 8 {
@@ -154,14 +156,14 @@ func chunkings(text string) (all [][]string) {
 }
 
 // parseEveryWay returns the result for the whole text, and fails unless every chunking gives the same.
-func parseEveryWay(t *testing.T, f *Family, o Options, stop Stop, text string) *turn {
+func parseEveryWay(t *testing.T, f *Family, o Options, stop Stop, text string, stride int) *turn {
 	t.Helper()
 	whole := parse(f, o, stop, text)
 	if fault := whole.audit(stop); fault != "" {
 		t.Fatalf("%q: %s", text, fault)
 	}
 	want := whole.String()
-	for _, pieces := range chunkings(text) {
+	for _, pieces := range chunkings(text, stride) {
 		got := parse(f, o, stop, pieces...)
 		if fault := got.audit(stop); fault != "" || got.String() != want {
 			t.Fatalf("%q: %s\n  got %s\nwhole %s", pieces, fault, got, whole)
@@ -242,7 +244,8 @@ func sameWords(got []byte, want string) bool {
 func TestFixtures(t *testing.T) {
 	for _, x := range loadFixtures(t) {
 		t.Run(x.ID, func(t *testing.T) {
-			got := parseEveryWay(t, Lookup(x.Parser), x.options(), x.stop(), x.Text)
+			t.Parallel()
+			got := parseEveryWay(t, Lookup(x.Parser), x.options(), x.stop(), x.Text, 1)
 			calls := slices.DeleteFunc(slices.Clone(got.calls), func(c recordedCall) bool { return !c.ended })
 			if gjson.GetBytes(x.Request, "parallel_tool_calls").Type == gjson.False {
 				calls = calls[:min(1, len(calls))]

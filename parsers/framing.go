@@ -15,7 +15,7 @@ func (p *Parser) takeFraming(t token) bool {
 		p.beginTrial(fenced)
 		p.trial.found = true
 		return p.next(readFenced)
-	case p.declined && p.quotes.last() == '}' && !p.framesTurn(t):
+	case p.declined && (p.quotes.last() == '}' || p.quotes.last() == '>') && !p.framesTurn(t):
 		verdict = mismatch // the closer of a quoted call
 	case t.role == thinkOpen && p.opts.Prose && !p.reasoning:
 		verdict = endsLineHere(after)
@@ -74,9 +74,9 @@ func endsLineHere(after []byte) int {
 	return min(confirmed, literalSize(bytes.TrimPrefix(after, []byte("\r")), "\n"))
 }
 
-// opensCall returns mismatch unless a wrapper follows.
+// opensCall returns mismatch unless a call's opener follows.
 func (p *Parser) opensCall(after []byte) int {
-	switch p.family.inText.match(after[gap(after):], section, p.end != notEnded).role {
+	switch p.family.inText.match(after[gap(after):], openers, p.end != notEnded).role {
 	case partial:
 		return needMore
 	case 0:

@@ -1,22 +1,28 @@
 package parsers
 
 import (
+	"cmp"
+	"encoding/json"
 	"flag"
 	"maps"
 	"os"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"go.yaml.in/yaml/v3"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated tables")
 
-// The chart's list of parsers and the manual's table come from the family files.
+// The chart's list of parsers and the manual's table come from the family files, and their schema from the Go types.
 func TestGeneratedTables(t *testing.T) {
 	for _, x := range []struct{ path, region, text string }{
 		{"../charts/toolmend/values.schema.json", `(?s)"PARSER": \{.*?"auto",\s*"none",([^\]]*")`, chartEnum()},
 		{"../docs/models.md", `(?s)<!-- go generate ./parsers -->\n(.*?)<!-- end -->`, familyTable()},
+		{"../docs/family.schema.json", `(?s)(.*)`, fileSchema()},
 	} {
 		data, err := os.ReadFile(x.path)
 		at := regexp.MustCompile(x.region).FindSubmatchIndex(data)
@@ -54,7 +60,7 @@ func familyTable() string {
 	for _, f := range Families() {
 		r := f.spec.Reasoning
 		kind := f.spec.Arguments
-		if kind == "" || kind == "python" && f.spec.Write.Argument == "" {
+		if f.spec.Write.Argument == "" {
 			kind = "json"
 		}
 		row := []string{codeList([]string{f.ID()}), codeList(f.Aliases()), codeList(f.Patterns()), kind, codeList(r.Switch), startsIn(r)}
@@ -84,4 +90,58 @@ func startsIn(r thinking) string {
 		text += "; " + r.AfterTool + " after a tool result"
 	}
 	return text
+}
+
+type object = map[string]any
+
+func choices[K ~string, V any](m map[K]V) object { return object{"enum": slices.Sorted(maps.Keys(m))} }
+
+// schemaFor describes the YAML that decodes into a type, under the given key.
+func schemaFor(t reflect.Type, key string) object {
+	special := map[string]object{
+		"version": {"const": fileVersion}, "id": {"type": "string", "pattern": validName.String()}, "names": choices(renames),
+		"ids": choices(idForms), "values": choices(valueForms), "after_tool": choices(afterTool),
+		"markers": {"$ref": "#/definitions/markers"}, "slips": {"$ref": "#/definitions/markers"}, "opening": {"$ref": "#/definitions/markers"},
+	}
+	switch {
+	case t == reflect.TypeFor[jsonText]():
+		return object{}
+	case t == reflect.TypeFor[yaml.Node]():
+		return schemaFor(reflect.TypeFor[Template](), "")
+	case t == reflect.TypeFor[words]():
+		return object{"$ref": "#/definitions/words"}
+	case t == reflect.TypeFor[start]():
+		return choices(starts)
+	case key == "arguments":
+		return choices(engines)
+	case special[key] != nil:
+		return special[key]
+	case t.Kind() == reflect.Slice:
+		return object{"type": "array", "items": schemaFor(t.Elem(), "")}
+	case t.Kind() == reflect.Map:
+		return object{"type": "object", "additionalProperties": schemaFor(t.Elem(), "")}
+	case t.Kind() == reflect.Struct:
+		properties := object{}
+		for _, field := range reflect.VisibleFields(t) {
+			if key := cmp.Or(field.Tag.Get("yaml"), strings.ToLower(field.Name)); field.IsExported() && !field.Anonymous {
+				properties[key] = schemaFor(field.Type, key)
+			}
+		}
+		return object{"type": "object", "additionalProperties": false, "properties": properties}
+	}
+	return object{"type": map[reflect.Kind]string{reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer"}[t.Kind()]}
+}
+
+func fileSchema() string {
+	s, roles := schemaFor(reflect.TypeFor[description](), ""), object{}
+	for name := range roleNames {
+		roles[name] = schemaFor(reflect.TypeFor[words](), "")
+	}
+	s["$schema"], s["title"], s["required"] = "http://json-schema.org/draft-07/schema#", "A toolmend family file", []string{"version", "id"}
+	s["definitions"] = object{
+		"words":   object{"type": []string{"string", "array"}, "items": object{"type": "string"}},
+		"markers": object{"type": "object", "additionalProperties": false, "properties": roles},
+	}
+	text, _ := json.MarshalIndent(s, "", " ")
+	return string(text) + "\n"
 }

@@ -5,7 +5,8 @@ import "strings"
 const harmonyRecipient = "to=functions."
 
 // classify gives a Harmony header the role that its recipient and channel call for. A built-in tool that the
-// request does not declare makes no call: what is addressed to it goes by its channel.
+// request does not declare makes no call: what is addressed to it goes by its channel. Where arguments are
+// tags, there are no built-in tools.
 func (p *Parser) classify(t token) token {
 	if t.role != message {
 		return t
@@ -21,7 +22,7 @@ func (p *Parser) classify(t token) token {
 		switch {
 		case isFunction:
 			return token{role: header, size: t.size, name: []byte(function)}
-		case addressed && p.opts.Tools.Find(name) != nil:
+		case addressed && (p.family.tagged || p.opts.Tools.Find(name) != nil):
 			return token{role: header, size: t.size, name: []byte(name)}
 		case strings.HasPrefix(word, "analysis"):
 			t.role = toReasoning

@@ -47,9 +47,10 @@ func readJSONStart(p *Parser) bool {
 
 var jsonStarts = newTable(spelling{bodyOpen: {`"^ {`, `"^\n {`}, bodyClose: {"null", "None", `""`, "[]"}}, bodyOpen, bodyClose)
 
+const notLiterals = "its arguments are not JSON or literals"
+
 // readLiteral reads arguments that are one expression in brackets.
 func readLiteral(p *Parser) bool {
-	const cause = "its arguments are not JSON or literals"
 	c := p.call
 	l := &c.literal
 	out, n, result := l.read(c.out, p.rest(), p.final())
@@ -63,15 +64,25 @@ func readLiteral(p *Parser) bool {
 		p.openValue(stringValue, 0)
 		return p.next(readValue)
 	case result == unfinished && !p.final():
-		return p.starve(cause)
+		return p.starve(notLiterals)
 	case result == unfinished && keywords[string(l.word)] != "":
 		c.out, _ = l.endWord(c.out) // unlike a number, it cannot have been cut
 	}
 	if !l.afterValue() {
-		return p.fail(cause)
+		return p.fail(notLiterals)
 	}
+	if c.list && bytes.HasPrefix(p.rest(), []byte("]")) {
+		p.take(1)
+		c.list = false
+	}
+	return p.next(readEarlyEnd)
+}
+
+// readEarlyEnd follows arguments that stop after a finished value. They are whole if the call's markup ends there.
+func readEarlyEnd(p *Parser) bool {
+	p.skipBlanks()
 	if verdict := p.endsHere(); verdict != confirmed {
-		return p.refuse(verdict, cause)
+		return p.refuse(verdict, notLiterals)
 	}
 	p.supplyClosers()
 	return p.endCall()

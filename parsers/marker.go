@@ -10,12 +10,14 @@ import (
 // Bounds on one marker. An unfinished marker is matched anew with every chunk, so these keep the cost linear.
 const (
 	maxGap     = 64
+	maxAny     = 128
 	maxCapture = 512
 )
 
 // A token is a marker found in the input. Its slices are valid until the parser's step ends.
 type token struct {
 	role         role // 0 if there is no marker
+	slip         bool // see marker
 	size         int
 	name, detail []byte
 }
@@ -36,6 +38,8 @@ func (m *marker) match(in []byte, final bool, t *token) role {
 			size = at
 		case '$':
 			n = endSize(rest, final)
+		case '?':
+			n = anySize(rest, part.text, final)
 		case '&':
 			detail, n = capture(rest, part, final)
 		default:
@@ -52,7 +56,7 @@ func (m *marker) match(in []byte, final bool, t *token) role {
 	if size < 0 {
 		size = at
 	}
-	t.size, t.name, t.detail = size, name, detail
+	t.size, t.name, t.detail, t.slip = size, name, detail, m.slip
 	return m.role
 }
 
@@ -104,8 +108,25 @@ func setOf(members string) (s byteSet) {
 
 var (
 	endsWord = setOf(" \t\r\n<>{}()[]\"'`,;=\\")
+	endsAny  = setOf(" \t\r\n<>")
 	endsLine = setOf("\r\n<")
 )
+
+// anySize measures what a ? stands for, given the literal after it.
+func anySize(in []byte, next string, final bool) int {
+	for n, c := range in {
+		switch {
+		case endsAny[c] || next != "" && c == next[0]:
+			return n
+		case n == maxAny:
+			return mismatch
+		}
+	}
+	if final {
+		return len(in)
+	}
+	return needMore
+}
 
 func capture(in []byte, p *part, final bool) (text []byte, size int) {
 	in = in[:min(len(in), maxCapture)]
@@ -141,6 +162,9 @@ func runSize(in []byte, ends *byteSet, stop byte, final bool) int {
 			continue
 		}
 		debris := debrisSize(in[n:])
+		if debris == mismatch && in[n] == '<' && stop == '<' {
+			debris = lessThanSize(in[n:])
+		}
 		if debris == needMore && !final {
 			return needMore
 		}
@@ -172,6 +196,17 @@ func debrisSize(in []byte) int {
 		return mismatch
 	}
 	return n + end
+}
+
+// lessThanSize measures a "<" that begins no tag, since the next one comes before any ">".
+func lessThanSize(in []byte) int {
+	switch n := bytes.IndexAny(in[1:], "<>\n"); {
+	case n < 0:
+		return needMore
+	case in[1+n] == '<':
+		return 1
+	}
+	return mismatch
 }
 
 // wordsSize measures the text before end, which is no header if it has many words, a backtick or a new start.

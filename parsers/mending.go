@@ -33,10 +33,13 @@ func (p *Parser) report() {
 		return
 	}
 	c := p.call
+	if w := &p.family.spec.Write; valueForms[w.Values] && w.Argument == "" {
+		c.reported.add(AlmostJSON) // Python is what this family writes
+	}
 	for m := Mending(0); c.mended>>m != 0; m++ {
 		if (c.mended&^c.reported)>>m&1 != 0 {
 			sink.Mended(m)
 		}
 	}
-	c.reported = c.mended
+	c.reported |= c.mended
 }

@@ -35,9 +35,12 @@ func TestMendingsAreReported(t *testing.T) {
 		{"qwen3", "<think>" + note + `"{\"body\": \"a\"}"}`, []Mending{DoubleEncoded}},
 		{"qwen3", "<think>" + note + `"{\"body\": \"a\"}"} or not`, nil},
 		{"glm47", "<tool_call>note<arg_key>body</arg_key><arg_value>a</tool_call>", []Mending{MissingCloser}},
+		{"qwen3", "<tool_call>{'name': 'ping', 'arguments': {}}", []Mending{AlmostJSON}},
+		{"qwen3", note + `{"copies": 1,}}`, []Mending{AlmostJSON}},
+		{"qwen3_coder", "<tool_call><function=note><parameter=body>a</parameter1></function>", []Mending{TagSlip}},
 		{"pythonic", "[note(body='a'", []Mending{MissingCloser}},
 	} {
-		for _, pieces := range chunkings(x.text) {
+		for _, pieces := range chunkings(x.text, 1) {
 			if got := mendingsOf(Lookup(x.family), pieces...); !slices.Equal(got, x.want) {
 				t.Fatalf("%q: got %v, want %v", pieces, got, x.want)
 			}

@@ -38,9 +38,9 @@ func readElements(p *Parser) bool {
 	for len(c.levels) > 1 && c.parent().closer == ']' && string(t.name) != itemTag && c.levels[len(c.levels)-2].node.Declares(t.name) {
 		c.closeLevels(len(c.levels) - 1)
 	}
-	p.take(t.size)
+	p.takeToken(t)
 	p.begin()
-	c.value.key = append(c.value.key[:0], t.name...)
+	c.value.key, c.value.foreign = append(c.value.key[:0], t.name...), t.slip
 	c.element, c.value.start = c.appendKey(t.name), p.pos
 	return p.next(readElementStart)
 }

@@ -7,8 +7,8 @@
 // markup which turns out to be text is simply read again.
 //
 // Read text.go for what lies between calls and framing.go for the markers around reasoning and the turn; call.go for a
-// call's header and ending.go for calls that end early; quote.go and trial.go for calls that may be quoted or rehearsed.
-// Arguments are read by json.go and envelope.go (over literal.go), and by tags.go and nested.go (over value.go and typing.go).
+// call's header, series.go for what follows its arguments, and ending.go for calls that end early; quote.go and trial.go for calls that may be quoted or rehearsed.
+// Arguments are read by json.go and envelope.go (over literal.go), and by tags.go and nested.go (over value.go, inner.go and typing.go).
 package parsers
 
 import (

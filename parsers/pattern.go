@@ -11,40 +11,44 @@ import (
 type role uint32
 
 const (
-	section      role = 1 << iota // the outer wrapper of calls
-	header                        // names a call, and may also stand without the wrapper
-	innerHeader                   // names a call, but only inside the wrapper
-	unmarked                      // where a call without markers may begin the answer
-	unmarkedName                  // the same, for one that begins with the tool's name
-	bodyOpen                      // stands before a call's JSON
-	bodyClose                     // stands after a call's JSON
-	argument                      // gives a key and opens its raw value
-	keyless                       // opens a raw value whose key only its closer gives
-	valueClose                    // ends a raw value, if the right thing follows
-	valueNext                     // punctuation that may follow a value's closer
-	bracketClose                  // the brackets and the call's closer after a string that lacks its own
-	callClose                     // ends a call
-	sectionClose                  // ends the wrapper
-	thinkOpen                     // opens reasoning, unless text stands before it
-	thinkClose                    // closes reasoning
-	toReasoning                   // framing after which reasoning follows, wherever it stands
-	toText                        // framing after which text follows, wherever it stands
-	message                       // a Harmony header, which says itself what follows
-	endOfTurn                     // dropped if it is the last thing in the turn
-	partial                       // no marker's role: more input is needed to tell
+	section       role = 1 << iota // the outer wrapper of calls
+	header                         // names a call, and may also stand without the wrapper
+	innerHeader                    // names a call, but only inside the wrapper
+	unmarked                       // where a call without markers may begin the answer
+	unmarkedName                   // the same, for one that begins with the tool's name
+	bodyOpen                       // stands before a call's JSON
+	bodyClose                      // stands after a call's JSON
+	argument                       // gives a key and opens its raw value
+	keyless                        // opens a raw value whose key only its closer gives
+	verbatimOpen                   // first in a raw value, which then only verbatimClose ends
+	verbatimClose                  // ends such a value, if the right thing follows
+	noArguments                    // after a header, ends a call that has none
+	stray                          // means nothing between a call's other markers
+	valueClose                     // ends a raw value, if the right thing follows
+	valueNext                      // punctuation that may follow a value's closer
+	bracketClose                   // the brackets and the call's closer after a string that lacks its own
+	callClose                      // ends a call
+	sectionClose                   // ends the wrapper
+	thinkOpen                      // opens reasoning, unless text stands before it
+	thinkClose                     // closes reasoning
+	toReasoning                    // framing after which reasoning follows, wherever it stands
+	toText                         // framing after which text follows, wherever it stands
+	message                        // a Harmony header, which says itself what follows
+	endOfTurn                      // dropped if it is the last thing in the turn
+	partial                        // no marker's role: more input is needed to tell
 
 	openers = section | header
 	closers = callClose | sectionClose
 	framing = toReasoning | toText | message
 )
 
-// roleNames are the keys of a file's "markers" and "opening".
+// roleNames are the keys of a file's "markers", "slips" and "opening".
 var roleNames = map[string]role{
 	"section": section, "header": header, "inner_header": innerHeader, "unmarked": unmarked, "unmarked_name": unmarkedName,
 	"body_open": bodyOpen, "body_close": bodyClose, "argument": argument, "keyless": keyless, "value_close": valueClose,
 	"value_next": valueNext, "bracket_close": bracketClose, "call_close": callClose, "section_close": sectionClose,
 	"think_open": thinkOpen, "think_close": thinkClose, "to_reasoning": toReasoning, "to_text": toText, "message": message,
-	"end_of_turn": endOfTurn,
+	"end_of_turn": endOfTurn, "verbatim_open": verbatimOpen, "verbatim_close": verbatimClose, "no_arguments": noArguments, "stray": stray,
 }
 
 // A spelling lists the patterns of each role, longer ones before those that begin them.
@@ -57,10 +61,12 @@ type spelling map[role][]string
 //	*      a name or key: quoted text, or the text of one line up to what follows in the pattern
 //	&      a detail (an id, a type): quoted text or one word
 //	#      a few words and tokens, up to what follows in the pattern
+//	?      anything that is no blank and no angle bracket, or nothing, up to what follows in the pattern
 //	^      the marker ends here; the rest must follow but is not part of it
 //	$      the end of the turn
 type marker struct {
 	role  role
+	slip  bool   // the spelling is a mistake, or another dialect's
 	head  string // the literal with which the pattern begins, if any
 	parts []part
 }
@@ -70,7 +76,7 @@ type part struct {
 	text string // the literal, or the next literal after a special byte
 }
 
-const patternOps = " %*&#^$"
+const patternOps = " %*&#?^$"
 
 func compile(r role, pattern string) *marker {
 	m := &marker{role: r}
@@ -149,7 +155,7 @@ func (f *format) checkMarkers(key string, markers map[string]words, roles role) 
 				if count > maxPatterns || len(pattern) > maxCapture {
 					return mistakeAt(key, name).is("a role has at most %d patterns of %d bytes", maxPatterns, maxCapture)
 				}
-				if err := compile(r, pattern).check(key == "markers"); err != nil {
+				if err := compile(r, pattern).check(key != "opening"); err != nil {
 					return mistakeAt(key, name, written).is("the pattern %q %v", pattern, err)
 				}
 			}
@@ -172,9 +178,9 @@ func (m *marker) check(anywhere bool) error {
 	switch {
 	case strings.Count(string(ops), "^") > 1:
 		return errors.New("has more than one ^")
-	case strings.Trim(taken, " $") == "" && m.role&(unmarked|unmarkedName) == 0:
+	case strings.Trim(taken, " $?") == "" && m.role&(unmarked|unmarkedName) == 0:
 		return errors.New("may match no text at all")
-	case anywhere && m.role&(inText|bracketClose) != 0 && m.head == "":
+	case anywhere && m.role&(inText|bracketClose|verbatimClose) != 0 && m.head == "":
 		return errors.New("must begin with plain text; double a special character to mean itself")
 	case m.role&(header|innerHeader|argument) != 0 && !strings.ContainsAny(taken, "%*"):
 		return errors.New("needs a % or * for the name")

@@ -37,7 +37,7 @@ func TestRecordedOutput(t *testing.T) {
 func (r recording) check(t *testing.T) {
 	f, o, stop := Lookup(r.Parser), Options{Tools: NewTools([]byte(r.Request.Tools)), Scope: AllCalls}, fixture{Finish: r.Finish}.stop()
 	got := parse(f, o, stop, r.Pieces...)
-	if whole := parseEveryWay(t, f, o, stop, strings.Join(r.Pieces, "")); got.String() != whole.String() {
+	if whole := parseEveryWay(t, f, o, stop, strings.Join(r.Pieces, ""), 1); got.String() != whole.String() {
 		t.Fatalf("as recorded: %s\nwhole: %s", got, whole)
 	}
 	calls := slices.DeleteFunc(slices.Clone(got.calls), func(c recordedCall) bool { return !c.ended })

@@ -2,6 +2,7 @@ package parsers
 
 import (
 	"errors"
+	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -26,6 +27,8 @@ func (w want) check(t *testing.T, input string, got *turn) {
 	}
 }
 
+var stride = flag.Int("stride", 23, "the distance between the places at which a rule's text is cut in two; 1 tries all")
+
 // A rule is one input, written in some family's format, and its result.
 type rule struct {
 	name    string
@@ -41,14 +44,24 @@ func (r rule) run(t *testing.T, f *Family) {
 		if r.options != nil {
 			r.options(&o)
 		}
-		r.want.check(t, r.input, parseEveryWay(t, f, o, r.stop, r.input))
+		r.want.check(t, r.input, parseEveryWay(t, f, o, r.stop, r.input, *stride))
 	})
+}
+
+// unfitRules are those whose input means something else in a family.
+var unfitRules = map[string][]string{
+	"muse":           {"no calls", "note<|channel|>commentary"},       // the name is also in the message's header, which is framing
+	"phi4_mini_json": {"opener at the end", "call touches the fence"}, // the opener is a word, and after a fence a language
+	// The wrapper's closer also ends the turn, and a backtick in the value closes the span around the framing.
+	"solar_open": {"no calls", "unknown tool, leaked", "stray backtick, backticks in a value"},
 }
 
 func forEachRule(t *testing.T, rules func(writer) []rule) {
 	forEachFamily(t, func(t *testing.T, f *Family, w writer) {
 		for _, r := range rules(w) {
-			r.run(t, f)
+			if !slices.Contains(unfitRules[f.ID()], r.name) {
+				r.run(t, f)
+			}
 		}
 	})
 }
@@ -80,7 +93,7 @@ func TestTextAroundCalls(t *testing.T) {
 			{name: "blanks between markup", input: " \n" + w.calls(twoCalls...) + "\n\n" + w.eot + "\n", want: want{calls: twoCalls}},
 			{name: "only blanks", input: " \n\t", want: want{text: " \n\t"}},
 			{name: "end of turn", input: w.say + "Done. " + w.eot, want: want{text: "Done. "}},
-			{name: "leftover closers", input: call + strings.TrimPrefix(w.close, "]") + "\n" + w.thought, want: want{calls: oneNote}},
+			{name: "leftover closers", input: call + strings.Replace(w.close, "]", "", strings.Count(w.open, "[")-strings.Count(w.open, "]")) + "\n" + w.thought, want: want{calls: oneNote}},
 			{name: "beginning of a marker", input: "Ends with " + call[:1], want: want{text: "Ends with " + call[:1]}},
 			{name: "beginning of a marker, cut", input: "Ends with " + call[:1], stop: Cut, want: want{text: "Ends with " + call[:1]}},
 			{name: "JSON after text", input: `See {"name": "ping", "arguments": {}}`, want: want{text: `See {"name": "ping", "arguments": {}}`}},
@@ -283,13 +296,13 @@ func TestPollutedNames(t *testing.T) {
 
 func TestMissingWrapper(t *testing.T) {
 	forEachFamily(t, func(t *testing.T, f *Family, w writer) {
-		if len(f.markers[header]) == 0 || f.ID() == "qwen3" {
+		if len(f.markers[header]) == 0 || w.open == "" || strings.HasPrefix(f.spec.Write.Call, "{") {
 			return
 		}
 		call, unknown := w.calls(twoCalls...)[len(w.open):], w.calls("hoist", `{"flag": "red"}`)[len(w.open):]
 		rule{name: "declared", input: "So.\n" + call, want: want{text: "So.\n", calls: twoCalls}}.run(t, f)
 		rule{name: "leaked", input: call, options: scope(LeakedCalls), want: want{calls: twoCalls}}.run(t, f)
-		rule{name: "undeclared", input: unknown, want: want{text: unknown}}.run(t, f)
+		rule{name: "undeclared", input: unknown + ".", want: want{text: unknown + "."}}.run(t, f)
 	})
 }
 

@@ -16,10 +16,16 @@ type bucket struct {
 }
 
 func newTable(patterns spelling, roles ...role) *table {
-	t := new(table)
+	return new(table).with(patterns, false, roles...)
+}
+
+// with adds the patterns of the roles, in that order.
+func (t *table) with(patterns spelling, slips bool, roles ...role) *table {
 	for _, r := range roles {
 		for _, pattern := range patterns[r] {
-			t.add(compile(r, pattern))
+			m := compile(r, pattern)
+			m.slip = slips
+			t.add(m)
 		}
 	}
 	return t

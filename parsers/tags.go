@@ -57,12 +57,17 @@ func (c *call) closeLevels(depth int) {
 func readTags(p *Parser) bool {
 	c := p.call
 	p.skipBlanks()
-	t := p.callToken(argument)
+	t := p.callToken(stray | argument)
+	if t.role == stray {
+		p.takeToken(t)
+		p.release(p.pos)
+		return true
+	}
 	if t.role != argument {
 		return p.endTags(t)
 	}
 	lined := c.gap == '\n'
-	p.take(t.size)
+	p.takeToken(t)
 	p.begin()
 	c.value.key = append(c.value.key[:0], p.family.unescaped(t.name)...)
 	if c.mayWrapArguments() {
@@ -71,11 +76,11 @@ func readTags(p *Parser) bool {
 		types := statedTypes(t.detail, c.appendKey(c.value.key))
 		p.openValue(kindOf(types), types)
 	}
-	c.value.lined = lined
+	c.value.lined, c.value.foreign = lined, t.slip
 	if p.family.spec.Padded {
 		return p.next(readPadding)
 	}
-	return p.next(readValue)
+	return p.next(readValueStart)
 }
 
 // mayWrapArguments reports whether the first key is one under which models put all the arguments.

@@ -67,6 +67,9 @@ func (p *Parser) listening() role {
 		roles |= closers | valueClose
 	case p.called && p.wrapped && !p.quotes.open():
 		roles |= sectionClose
+		if p.family.brackets == "" {
+			roles |= callClose
+		}
 	}
 	return roles
 }
@@ -144,6 +147,12 @@ func (p *Parser) openingToken() token {
 	case p.answer:
 		return token{}
 	}
+	// Framing with a fixed beginning is rare in prose, so it may wait in any scope.
+	if scope < AllCalls && !p.reasoning && p.family.atOpening.byFirst[rest[0]] != nil {
+		if t := p.family.atOpening.match(rest, toReasoning|toText, p.end != notEnded); t.role != 0 {
+			return t
+		}
+	}
 	var roles role
 	if !p.marked && !p.served && (p.reasoning || scope >= AllCalls) {
 		roles = thinkOpen
@@ -160,9 +169,6 @@ func (p *Parser) openingToken() token {
 	t := p.family.atOpening.match(rest, roles, p.end != notEnded)
 	if scope == LeakedCalls && t.role != 0 && !p.mayLeak(rest) {
 		return token{}
-	}
-	if t.role == unmarkedName {
-		t.role = unmarked
 	}
 	return p.classify(t)
 }
@@ -181,7 +187,7 @@ func (p *Parser) beginsToolName(text []byte) bool {
 	for n < min(len(text), maxCapture) && !endsWord[text[n]] {
 		n++
 	}
-	return p.opts.Tools.HasPrefix(string(text[:n]))
+	return n > 0 && p.opts.Tools.HasPrefix(string(text[:n]))
 }
 
 func (p *Parser) takeMarker(t token, roles role) bool {
@@ -192,7 +198,7 @@ func (p *Parser) takeMarker(t token, roles role) bool {
 	case t.role&openers&roles != 0 && p.declines(t.role):
 		p.sawCall, p.declined = true, true
 		return p.takeAsText(t)
-	case t.role == unmarked, t.role&openers&roles != 0:
+	case t.role&(unmarked|unmarkedName) != 0, t.role&openers&roles != 0:
 		return p.openCall(t)
 	case t.role&(closers|valueClose) != 0:
 		p.wrapped = p.wrapped && t.role != sectionClose

@@ -90,6 +90,9 @@ func (f *Family) OpensReasoning(p Prompt) bool {
 		return false
 	}
 	for _, key := range t.Switch {
+		if level := effort(p); key == "reasoning_effort" && level != "" {
+			return level != "none" && strconv.Quote(level) != string(t.Disabled)
+		}
 		if value := gjson.Get(p.TemplateKwargs, key); value.Type != gjson.Null {
 			return value.Raw == string(t.Enabled) || t.Enabled == "true" && value.Bool()
 		}

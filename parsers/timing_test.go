@@ -159,7 +159,8 @@ func (c *counter) CallEnd()              { c.calls++ }
 func openValue(w writer) string { return upTo(w.calls("note", `{"body": "Hello"}`), "Hello") }
 
 func TestHotPathsStreamWithoutAllocating(t *testing.T) {
-	forEachFamily(t, func(t *testing.T, f *Family, w writer) {
+	for _, f := range Families() {
+		w := writerOf(f)
 		for _, start := range []string{"Some text", w.think + "Some thought", openValue(w)} {
 			var sink counter
 			p := f.NewParser(withTools(AllCalls), &sink)
@@ -175,7 +176,7 @@ func TestHotPathsStreamWithoutAllocating(t *testing.T) {
 				t.Errorf("after %q: %v allocations a round, %d bytes held, %d sent", start, allocations, p.Held(), sent)
 			}
 		}
-	})
+	}
 }
 
 func TestParserStaysSmall(t *testing.T) {
@@ -254,7 +255,7 @@ func hardTurns(w writer, size int) map[string]string {
 	}
 }
 
-var benchmarked = []string{"deepseek_v31", "qwen3", "deepseek_v4", "qwen3_coder", "glm47", "kimi_k3", "minimax_m3", "gemma4", "pythonic", "gpt_oss"}
+var benchmarked = []string{"deepseek_v31", "qwen3", "deepseek_v4", "qwen3_coder", "glm47", "kimi_k3", "minimax_m3", "gemma4", "pythonic", "gpt_oss", "minicpm5"}
 
 var benchmarkSizes = []int{10 << 10, 100 << 10, 1 << 20}
 

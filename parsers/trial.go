@@ -21,7 +21,7 @@ const (
 	noTrial    trialKind = iota
 	rehearsal            // in open reasoning: calls if nothing else follows
 	leak                 // in text that the server has parsed: calls if nothing else follows
-	strayTick            // after a backtick that its line has not closed: calls if nothing else follows
+	alone                // after a backtick that its line has not closed, or Python without brackets: calls if nothing else follows
 	fenced               // in a code fence: calls if the fence never closes
 	inSentence           // after a sentence's first words: calls unless it goes on after them
 )
@@ -40,8 +40,8 @@ func (p *Parser) declines(r role) bool {
 	return r == header && afterTag && len(p.family.markers[section]) > 0
 }
 
-// doubt returns the trial that a call at pos needs.
-func (p *Parser) doubt() trialKind {
+// doubt returns the trial that a call with this opener needs at pos.
+func (p *Parser) doubt(opener role) trialKind {
 	switch {
 	case p.reasoning:
 		return rehearsal
@@ -49,8 +49,8 @@ func (p *Parser) doubt() trialKind {
 		return leak
 	case p.quotes.fence > 0:
 		return fenced
-	case p.quotes.span > 0:
-		return strayTick
+	case p.quotes.span > 0, opener == unmarkedName && p.family.needsParentheses():
+		return alone
 	case p.quotes.insideSentence():
 		return inSentence
 	}

@@ -107,6 +107,8 @@ func (p *Parser) endValue(last bool) bool {
 	}
 	if !v.closed {
 		c.mended.add(MissingCloser)
+	} else if v.misspelt {
+		c.mended.add(TagSlip)
 	}
 	switch empty := emptyContainer(v.types); {
 	case v.kind == literalValue && empty != "" && p.family.nested && isBlank(p.between(v.start, v.end)):

@@ -1,29 +1,29 @@
 package parsers
 
 import (
-	"bytes"
-	"unicode/utf8"
-
 	"github.com/toolmend/toolmend/internal/schema"
 )
 
 // A value is a raw value that is being read. Nothing in it is escaped, so a marker ends it only if the right
 // thing follows.
 type value struct {
-	kind    valueKind
-	types   schema.Types
-	key     []byte
-	start   int    // the first byte that has not gone out
-	end     int    // where the value ends if the marker that is being tried ends it
-	probed  int    // how far the literal reader has read
-	typed   []byte // what it has made of that
-	closed  bool   // the marker that is being tried is the value's own closer
-	lined   bool   // the call's tags stand on lines of their own
-	newline string // how those lines end
-	last    byte   // the byte before start
-	solid   byte   // the last byte before start that is no space or tab
-	example bool   // the value shows a call or an argument, so only its own closer ends it
-	inner   int    // the values that are open inside it
+	kind     valueKind
+	types    schema.Types
+	key      []byte
+	start    int    // the first byte that has not gone out
+	end      int    // where the value ends if the marker that is being tried ends it
+	probed   int    // how far the literal reader has read
+	typed    []byte // what it has made of that
+	closed   bool   // the marker that is being tried is the value's own closer
+	misspelt bool   // that closer is a slip
+	foreign  bool   // the value's opener was a slip too
+	verbatim bool   // the value began with verbatimOpen
+	lined    bool   // the call's tags stand on lines of their own
+	newline  string // how those lines end
+	last     byte   // the byte before start
+	solid    byte   // the last byte before start that is no space or tab
+	example  bool   // the value shows a call or an argument, so only its own closer ends it
+	inner    int    // the values that are open inside it
 }
 
 type valueKind uint8
@@ -42,7 +42,7 @@ const (
 func (p *Parser) openValue(kind valueKind, types schema.Types) {
 	c := p.call
 	v := &c.value
-	*v = value{kind: kind, types: types, key: v.key, typed: emptied(v.typed), start: p.pos, probed: p.pos, newline: "\n", last: '>', solid: '>'}
+	*v = value{kind: kind, types: types, key: v.key, foreign: v.foreign, typed: emptied(v.typed), start: p.pos, probed: p.pos, newline: "\n", last: '>', solid: '>'}
 	switch kind {
 	case stringValue:
 		c.out = append(c.out, '"')
@@ -73,8 +73,24 @@ func readPadding(p *Parser) bool {
 	return p.next(readValue)
 }
 
+// readValueStart reads the marker that makes a value verbatim, if there is one.
+func readValueStart(p *Parser) bool {
+	switch t := p.callToken(verbatimOpen); t.role {
+	case partial:
+		return p.starve("a value is still open")
+	case verbatimOpen:
+		p.pos += t.size
+		v := &p.call.value
+		v.verbatim, v.start, v.probed = true, p.pos, p.pos
+	}
+	return p.next(readValue)
+}
+
 func readValue(p *Parser) bool {
-	markers, roles := p.family.inValue, valueClose|argument|bracketClose|closers|openers
+	markers, roles := p.family.inValue, valueClose|argument|bracketClose|closers|openers|message
+	if p.call.value.verbatim {
+		roles = verbatimClose
+	}
 	for {
 		rest := p.rest()
 		n := markers.skip(rest)
@@ -98,100 +114,9 @@ func readValue(p *Parser) bool {
 	return p.err == nil && p.starve("a value is still open")
 }
 
-// vet returns the marker at pos if it may end the value. It keeps track of the calls that the value shows as examples.
-func (p *Parser) vet(t token) token {
-	rest, v := p.rest(), &p.call.value
-	if t.role&openers != 0 {
-		return p.noteExample(t)
-	}
-	if p.opensInnerValue(t) {
-		v.inner, v.example = v.inner+1, true
-		return token{}
-	}
-	if t.role == valueClose && v.inner > 0 {
-		v.inner--
-		return token{}
-	}
-	if t.role == valueClose && t.name != nil && (v.kind == keylessValue || !bytes.Equal(t.name, v.key)) {
-		// Another element's closer may be the call's. If it is not, it gives a keyless value its key.
-		if outer := p.family.inValue.match(rest, closers, p.final()); outer.role != 0 || v.kind != keylessValue {
-			t = outer
-		}
-	}
-	switch {
-	case t.role&(valueClose|partial) != 0:
-		return t
-	case v.example, t.role == argument && !p.startsArgument(t.name),
-		t.role == bracketClose && !p.call.literal.closedBy(rest[:t.size], p.lastValueByte()):
-		return token{}
-	}
-	return t
-}
-
-// noteExample notes that the value holds a call, if the opener at pos has a header.
-func (p *Parser) noteExample(opener token) token {
-	if opener.role == section {
-		opener = p.family.inCall.match(p.rest()[opener.size:], innerHeader, p.final())
-	}
-	if opener.role == partial {
-		return opener
-	}
-	p.call.value.example = p.call.value.example || opener.role != 0
-	return token{}
-}
-
-var beforeGemmaString = setOf(":[,")
-
-// opensInnerValue reports whether the marker at pos opens a value inside the value, so that the next closer is that
-// one's. A marker that a sentence mentions does not.
-func (p *Parser) opensInnerValue(t token) bool {
-	v, before := &p.call.value, p.lastValueByte()
-	if p.family.quote != "" {
-		return t.role == valueClose && v.example && v.inner == 0 && beforeGemmaString[before]
-	}
-	if t.role != argument || !v.example && p.startsArgument(t.name) {
-		return false
-	}
-	solid := v.lastSolid(p.between(v.start, p.pos))
-	return solid == '>' || solid == '\n' || isAlphanumeric(before) || before >= utf8.RuneSelf
-}
-
-func (p *Parser) lastValueByte() byte {
-	if v := &p.call.value; p.pos == v.start {
-		return v.last
-	}
-	return p.in[p.pos-p.base-1]
-}
-
-// lastSolid returns the last byte that is no space or tab, given the value's text from start on.
-func (v *value) lastSolid(text []byte) byte {
-	text = bytes.TrimRight(text, " \t")
-	if len(text) == 0 {
-		return v.solid
-	}
-	return text[len(text)-1]
-}
-
-// mentions are the bytes after which a tag stands in a sentence.
-var mentions = setOf(" `\"'")
-
-// startsArgument reports whether an argument's opener inside a value means that the value lacks its closer.
-// It has to give a key that the call still lacks, and must not stand in a sentence.
-func (p *Parser) startsArgument(key []byte) bool {
-	parent, before := p.call.parent(), p.lastValueByte()
-	key = p.family.unescaped(key)
-	switch {
-	case p.call.value.kind == keylessValue || parent.has(key):
-		return false
-	case !parent.node.HasProperties():
-		return before == '\n'
-	}
-	return parent.node.Declares(key) && !mentions[before]
-}
-
 func (p *Parser) tryValueEnd(t token) bool {
 	v := &p.call.value
-	v.end, v.closed = p.pos, t.role == valueClose
+	v.end, v.closed, v.misspelt = p.pos, t.role == valueClose, t.role == valueClose && t.slip
 	if !v.closed || p.family.spec.Padded {
 		v.end = p.withoutNewline(p.pos, false)
 	}
@@ -230,9 +155,15 @@ func (p *Parser) withoutNewline(end int, half bool) int {
 // readAfterCloser accepts a value's closer if another argument follows, or the call's end.
 func readAfterCloser(p *Parser) bool {
 	p.skipBlanks()
-	switch t := p.callToken(argument | valueNext | valueClose | closers | openers | thinkClose | toText | endOfTurn); {
+	v := &p.call.value
+	switch t := p.callToken(stray | argument | valueNext | valueClose | closers | openers | thinkClose | toText | endOfTurn); {
 	case t.role == partial:
 		return p.starve("a value is still open")
+	case v.misspelt && !v.foreign && (t.slip || t.role&(argument|valueClose|closers) == 0):
+		return p.next(readValue) // alone, or with more of its kind, it is a tag of some document
+	case t.role == stray:
+		p.take(t.size)
+		return true
 	case t.role == valueClose && p.call.depthOf(t.name) == 0:
 		return p.next(readValue)
 	case t.role&(thinkClose|toText|endOfTurn) != 0 && p.trial.kind != rehearsal:

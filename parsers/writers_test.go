@@ -54,8 +54,14 @@ const toolList = `[
 
 func withTools(scope Scope) Options { return Options{Tools: NewTools(toolList), Scope: scope} }
 
+// forEachFamily leaves out a family that marks no call, since its calls cannot follow text. Its fixtures and the fuzzer cover it.
 func forEachFamily(t *testing.T, test func(*testing.T, *Family, writer)) {
 	for _, f := range Families() {
-		t.Run(f.ID(), func(t *testing.T) { test(t, f, writerOf(f)) })
+		if w := writerOf(f); len(f.markers[section])+len(f.markers[header])+len(f.markers[message]) > 0 {
+			t.Run(f.ID(), func(t *testing.T) {
+				t.Parallel()
+				test(t, f, w)
+			})
+		}
 	}
 }

@@ -2,7 +2,7 @@
 version: 1
 id: deepseek_v3
 extends: deepseek_v31
-aliases: [deepseek_r1]
+aliases: [deepseek_r1, deepseek, cogito]
 models: [deepseek-v3, deepseek-r1]
 ambiguous_models: [r1-distill, r1-0528-qwen]
 priority: 640

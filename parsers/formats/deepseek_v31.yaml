@@ -1,6 +1,7 @@
 # DeepSeek V3.1 and V3.2-Exp. The markers also read V3. The bars are U+FF5C, the gaps U+2581.
 version: 1
 id: deepseek_v31
+aliases: [deepseek31, deepseek3]
 models: [deepseek-v3.2-exp, deepseek-v3.1, deepseek-v31]
 priority: 620
 signature: '<｜tool▁call▁begin｜>'
@@ -14,6 +15,8 @@ markers:
   think_open: '<think>'
   think_close: '</think>'
   end_of_turn: '<｜end▁of▁sentence｜>'
+slips:
+  header: '<｜tool▁call▁begin｜> %'
 reasoning: {switch: [thinking, enable_thinking], start: off_by_default, after_tool: never}
 template: {leading_system_only: true, needs_descriptions: true}
 grammar: true

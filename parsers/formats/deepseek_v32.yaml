@@ -2,6 +2,7 @@
 version: 1
 id: deepseek_v32
 extends: deepseek_v4
+aliases: [deepseek32]
 models: [deepseek-v3.2, deepseek-v32]
 priority: 630
 signature: '<｜DSML｜function_calls>'

@@ -7,11 +7,12 @@ signature: '<｜DSML｜(tool_calls|invoke)'
 arguments: tags
 names: namespaced
 variants:
-  dsml: ['｜DSML｜', '|DSML|']
+  dsml: ['｜DSML｜', '|DSML|', '｜｜DSML｜｜', '||DSML||']
   calls: [function_calls, tool_calls, calls]
 markers:
   section: '<{dsml} {calls}>'
-  header: '<{dsml} invoke name = * >'
+  header: ['<{dsml} invoke name = * >', '<{dsml} invoke name = * ^/>']
+  no_arguments: '/>'
   argument:
     - '<{dsml} parameter name = * string = & >'
     - '<{dsml} parameter name = * >'
@@ -22,6 +23,12 @@ markers:
   think_open: '<think>'
   think_close: '</think>'
   end_of_turn: '<｜end▁of▁sentence｜>'
+slips:
+  header: '<invoke name = * >'
+  argument: ['<parameter name = * string = & >', '<parameter name = * >', '<{dsml} par? name = * string = & >']
+  value_close: ['</{dsml} par?>', '</{dsml} parameter^ <', '</parameter>']
+  call_close: ['</{dsml} inv?>', '</invoke>']
+  section_close: '</{calls}>'
 reasoning:
   switch: [thinking, enable_thinking]
   start: off_by_default

@@ -1,6 +1,7 @@
 # Gemma 4. A string is raw text between two of value_close.
 version: 1
 id: gemma4
+aliases: [gemma4-no-thinking]
 models: [gemma-4, gemma4]
 priority: 720
 signature: '<\|tool_call>call:'
@@ -12,7 +13,7 @@ markers:
   value_close: '<|"|>'
   value_next: [',', ':', '=', '}', ']', ')']
   bracket_close: '{brackets}<tool_call|>'
-  section_close: '<tool_call|>'
+  section_close: ['<tool_call|>', '<|tool_response>']
   to_reasoning: ["<|channel> thought\n", '<|channel> thought']
   think_open: '<|channel>'
   think_close: '<channel|>'

@@ -2,8 +2,8 @@
 version: 1
 id: glm45
 extends: glm47
-aliases: [glm4, glm]
-models: [glm-4.5, glm-4.6]
+aliases: [glm4, glm, glm45_moe, glm-ocr]
+models: [glm-4.5, glm-4.6, glm-ocr]
 priority: 670
 signature: '<tool_call>\w+\n<(arg_key|/tool_call)>'
 reasoning: {switch: [enable_thinking], enders: ['<tool_call>']}

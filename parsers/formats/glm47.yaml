@@ -1,8 +1,8 @@
 # GLM-4.7 and 5. Any one tag of an argument may be missing.
 version: 1
 id: glm47
-aliases: [glm_moe_dsa]
-models: [glm-4.7, glm-5]
+aliases: [glm_moe_dsa, ling3, spark25, glm47_moe, glm-4.7]
+models: [glm-4.7, glm-5, ling-3]
 priority: 680
 signature: '<tool_call>\w+<(arg_key|/tool_call)>'
 arguments: tags
@@ -11,6 +11,8 @@ markers:
   inner_header: '%'
   argument:
     - '<arg_key> * </arg_key> <arg_value>'
+    - '<arg_key> * </arg_key> </arg_key> <arg_value>'
+    - '<arg_key> * </arg_value> <arg_value>'
     - '<arg_key> * </arg_key> \n <arg_value>'
     - '<arg_key> * <arg_value>'
     - "<arg_key> * </arg_key>\n"
@@ -21,6 +23,17 @@ markers:
   think_open: '<think>'
   think_close: '</think>'
   end_of_turn: ['<|user|>', '<|observation|>', '<|endoftext|>']
+slips:
+  stray:
+    - '\n'
+    - '<arg_key>^ <arg_key>'
+    - '<arg_key> * </arg_key>^ <arg_key>' # a key without a value
+    - '<arg_key> * </arg_key>^ </tool_call>'
+  argument: ['<tool_call> % </arg_key> <arg_value>', '<arg_key % </arg_key> <arg_value>']
+  value_close: ['</arg_val?>', '</arg_value^ <']
+  no_arguments: ['( )', '</arg_?>^ </tool_call>']
+  body_open: ['(^ {', '</arg_?>']
+  body_close: ')'
 opening:
   unmarked_name: '^% <arg_key>'
 reasoning:

@@ -1,7 +1,7 @@
 # gpt-oss (Harmony). A message's header says whether reasoning, text or a call follows.
 version: 1
 id: gpt_oss
-aliases: [openai, openai_gptoss]
+aliases: [openai, openai_gptoss, harmony]
 models: [gpt-oss]
 priority: 750
 signature: 'to=functions\.\w+'

@@ -16,6 +16,9 @@ markers:
   think_open: '<think>'
   think_close: '</think>'
   end_of_turn: '<|im_end|>'
+slips:
+  header: '<|?func_start|> %'
+  call_close: '<|?func_end|>'
 reasoning:
   switch: [thinking]
   start: off_by_default

@@ -1,7 +1,7 @@
 # Llama 3.1 to 3.3. The marker is mostly absent. Built-in tools are written as Python.
 version: 1
 id: llama3_json
-aliases: [llama3, llama4_json]
+aliases: [llama3, llama4_json, llama, json]
 models: [llama-3]
 priority: 800
 signature: '^\s*(<\|python_tag\|>)?\{"name": ?"\w+", ?"parameters"'

@@ -16,6 +16,10 @@ markers:
   think_open: '<think>'
   think_close: '</think>'
   end_of_turn: '[e~['
+slips:
+  header: '<invoke name = * ^/>'
+  no_arguments: '/>'
+  value_close: '</parameter?>'
 reasoning: {start: always}
 template: {leading_system_only: true, no_empty_members: true, erases_reasoning: true}
 grammar: true

@@ -10,7 +10,7 @@ variants:
 markers:
   section: '{prefix} <tool_call>'
   header: '{prefix} <invoke name = * >'
-  argument: '{prefix} <*>'
+  argument: ['{prefix} <parameter name = * >', '{prefix} <*>']
   keyless: '{prefix}'
   value_close: '{prefix} </*>'
   call_close: '{prefix} </invoke>'
@@ -18,6 +18,11 @@ markers:
   think_open: '<mm:think>'
   think_close: '</mm:think>'
   end_of_turn: '[e~['
+slips: # M2's tags
+  header: '<invoke name = * >'
+  argument: '<parameter name = * >'
+  value_close: '</parameter>'
+  call_close: '</invoke>'
 reasoning: {switch: [thinking_mode], enabled: enabled, disabled: disabled, start: off_by_default}
 template: {leading_system_only: true, developer: true, result_images: true}
 grammar: true

@@ -1,6 +1,7 @@
 # Mistral's models. Older ones write a JSON list after the marker.
 version: 1
 id: mistral
+aliases: [ministral]
 models: [mistral, mixtral, ministral, magistral, devstral, codestral]
 priority: 780
 signature: '\[TOOL_CALLS\]'
@@ -12,6 +13,7 @@ markers:
   think_open: '[THINK]'
   think_close: '[/THINK]'
   end_of_turn: '</s>'
+slips: {section_close: '[/TOOL_CALLS]'}
 opening:
   unmarked_name: ['^%[ARGS]', '^%[CALL_ID]']
 template:

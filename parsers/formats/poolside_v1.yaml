@@ -7,6 +7,7 @@ models: [laguna]
 priority: 690
 markers:
   end_of_turn: ['</assistant>', '〈|EOS|〉']
+slips: {section: '<user>', section_close: '</user>'}
 opening:
   unmarked: ['^{', '^[ {']
 reasoning: {switch: [enable_thinking], start: off_by_default, by_model: [laguna-s: on_by_default]}

@@ -2,7 +2,7 @@
 version: 1
 id: pythonic
 aliases: [llama4_pythonic]
-models: [llama-4]
+models: [llama-4, toolace]
 priority: 790
 signature: '^\s*(<\|python_start\|>)?\[\w+\((\w+=|\))'
 arguments: python
@@ -14,6 +14,7 @@ markers:
   end_of_turn: ['<|eot|>', '<|eot_id|>', '<|eom|>', '<|eom_id|>', '<|im_end|>']
 opening:
   unmarked: '^['
+  unmarked_name: '^%('
 write:
   calls: '<|python_start|>[{calls}]<|python_end|>'
   between: ', '

@@ -2,8 +2,8 @@
 version: 1
 id: qwen3
 extends: qwen3_coder
-aliases: [hermes, qwen, qwen25, qwen3-thinking]
-models: [qwen, qwq, hermes]
+aliases: [hermes, qwen, qwen25, qwen3-thinking, qwen3_json, ripple, trinity, qwen3-vl-instruct, qwen3-vl-thinking]
+models: [qwen, qwq, hermes, trinity, ripple, mimo-vl, bielik, reka-edge]
 priority: 660
 signature: '<tool_call>\s*\{'
 opening:

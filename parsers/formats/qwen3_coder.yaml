@@ -1,8 +1,9 @@
 # Qwen3-Coder, Qwen3.5 and later, Nemotron 3.
 version: 1
 id: qwen3_coder
-aliases: [qwen3_xml, qwen3_5, nemotron_v3, mimo, step3p5]
-models: [qwen3-coder, qwen3.5, qwen3.6, qwen3.8, nemotron-3]
+aliases: [qwen3_xml, qwen3_5, nemotron_v3, granite_toolcall_parser, nanbeige, qwen_xml, qwen_coder, nemotron, qwen3.5, ornith,
+  nemotron-3-nano, nemotron-3.5-nano]
+models: [qwen3-coder, qwen3.5, qwen3.6, qwen3.8, nemotron-3, granite-4.2, ornith, nanbeige]
 priority: 650
 signature: '<function=\w+>'
 arguments: tags
@@ -18,6 +19,14 @@ markers:
   think_open: '<think>'
   think_close: '</think>'
   end_of_turn: ['<|im_end|>', '<|endoftext|>']
+slips:
+  section: ['<tools>', '<tool_calls>', '<function_call>']
+  header: ['<function> % </function>', '<tool_call name = * >', '<function name = * >', "<function = %^\n"]
+  inner_header: '<parameter = * >'
+  argument: ['<parameter name = * >', "<parameter = %^\n"]
+  value_close: ['</parameter?>', "</parameter^\n"]
+  call_close: ['</function?>', "</function^\n"]
+  section_close: ['</tools>', '</tool_call?>']
 reasoning:
   switch: [enable_thinking]
   start: off_by_default
@@ -27,6 +36,8 @@ reasoning:
     - qwen3.5-2b: off_by_default
     - qwen3.: on_by_default
     - nemotron-3: on_by_default
+    - granite-4.2: on_by_default
+    - ornith: on_by_default
   enders: ['<tool_call>']
 template:
   leading_system_only: true
