@@ -31,7 +31,7 @@ type Config struct {
 	MaxHeaderBytes  Bytes         `env:"MAX_HEADER_BYTES" envDefault:"64KiB" form:"positive" help:"largest block of headers"`
 	MaxEventBytes   Bytes         `env:"MAX_EVENT_BYTES" envDefault:"16MiB" form:"positive" help:"largest event in an upstream's stream"`
 	MaxCallBytes    Bytes         `env:"MAX_CALL_BYTES" envDefault:"16MiB" form:"positive" help:"largest tool call that is held"`
-	MemoryBudget    Bytes         `env:"MEMORY_BUDGET" envDefault:"auto" help:"bytes for all bodies and held calls together; auto (0) is half the container's memory limit"`
+	MemoryBudget    Bytes         `env:"MEMORY_BUDGET" envDefault:"auto" help:"bytes for all that clients make toolmend hold; auto (0) is half the container's memory limit"`
 	CaptureDir      string        `env:"CAPTURE_DIR" help:"if set, repaired and failed requests are saved in this folder, prompts included"`
 	CaptureMaxBytes Bytes         `env:"CAPTURE_MAX_BYTES" envDefault:"100MiB" form:"positive" help:"most bytes kept in CAPTURE_DIR"`
 

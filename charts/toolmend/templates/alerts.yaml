@@ -64,12 +64,12 @@ spec:
             description: Add replicas, or raise the memory limit or MAX_REQUESTS.
         - alert: ToolmendBudgetNearlyFull
           expr: |
-            toolmend_budget_used_bytes{ {{- $ours }}} / toolmend_budget_limit_bytes{ {{- $ours }}} > 0.9
+            toolmend_budget_used_bytes{ {{- $ours }}} / toolmend_budget_limit_bytes{ {{- $ours }}} > 0.8
           for: 10m
           labels: {{ $labels }}
           annotations:
-            summary: Open requests fill nine tenths of the byte budget.
-            description: Past the budget, retries stop and then requests are refused. Add replicas or raise the memory limit.
+            summary: Open requests fill four fifths of the byte budget.
+            description: A little further, large requests are refused, and then all new ones. Add replicas or raise the memory limit.
         - alert: ToolmendSettingsRejected
           expr: |
             toolmend_config_last_reload_successful{ {{- $ours }}} == 0
