@@ -16,6 +16,7 @@ import (
 	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/proxy/internal/report"
 	"github.com/toolmend/toolmend/proxy/internal/upstream"
+	"github.com/toolmend/toolmend/rewrite"
 )
 
 func (p *Proxy) adminHandler() fasthttp.RequestHandler {
@@ -81,11 +82,14 @@ type routeView struct {
 
 // A modelView is what a route would do for one of the models that its upstream lists.
 type modelView struct {
-	ID        string      `json:"id"`
-	Family    string      `json:"family"`
-	Mode      config.Mode `json:"mode"`
-	Reason    string      `json:"reason,omitempty"`
-	MarkerBan bool        `json:"marker_ban"`
+	ID        string        `json:"id"`
+	Family    string        `json:"family"`
+	Mode      config.Mode   `json:"mode"`
+	Reason    string        `json:"reason,omitempty"`
+	MarkerBan bool          `json:"marker_ban"`
+	Recipe    config.Recipe `json:"recipe,omitempty"`
+	// Probes says what they have shown, or "probing". It is absent until a request has needed them.
+	Probes string `json:"probes,omitempty"`
 }
 
 func (p *Proxy) describeRoutes() (views []routeView) {
@@ -94,11 +98,28 @@ func (p *Proxy) describeRoutes() (views []routeView) {
 		r := table.routes[settings]
 		view := routeView{r.Name, r.Path, r.Model, r.Upstream.String(), r.Mode, r.Parser, r.Server, []modelView{}}
 		for m, facts := range r.upstream.Models() {
+			var probes string
+			facts.Findings, probes = r.probed(p.cfg, facts)
 			plan, why := r.plan(p.cfg, facts)
 			view.Server = plan.Server
-			view.Models = append(view.Models, modelView{m.Name, report.FamilyID(plan.Family), plan.Mode, why, plan.Ban})
+			view.Models = append(view.Models, modelView{m.Name, report.FamilyID(plan.Family), plan.Mode, why, plan.Ban, plan.Findings.Recipe(), probes})
 		}
 		views = append(views, view)
 	}
 	return views
+}
+
+// probed returns what probes have shown of a model so far, and says it in words.
+func (r *route) probed(cfg *config.Config, facts upstream.Facts) (*rewrite.Findings, string) {
+	subject := r.subject(cfg, facts)
+	if subject == nil {
+		return nil, ""
+	}
+	switch findings, probing := r.upstream.Findings(subject); {
+	case probing:
+		return findings, "probing"
+	case findings != nil:
+		return findings, findings.Reason
+	}
+	return nil, ""
 }

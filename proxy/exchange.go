@@ -138,7 +138,7 @@ func (x *exchange) send(request http1.Request, body [][]byte) {
 	trip, err := x.route.upstream.Begin()
 	if err != nil {
 		x.outcome.Cause = err
-		x.fail(rewrite.Failf(rewrite.UpstreamUnreachable, "the upstream cannot be reached: %v", innermost(err)))
+		x.fail(rewrite.Failf(rewrite.UpstreamUnreachable, "the upstream cannot be reached: %v", http1.Innermost(err)))
 		return
 	}
 	x.mu.Lock()

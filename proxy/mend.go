@@ -41,7 +41,7 @@ func (m *mend) send() {
 
 func (m *mend) head(h *fasthttp.ResponseHeader) {
 	x, s := m.x, m.session
-	asAsked := x.api == rewrite.Chat && s.AsksStream() == s.Streamed()
+	asAsked := x.api == rewrite.Chat && s.AsksStream() == s.Streamed() && s.Recipe() == ""
 	if asAsked && !x.reply.Committed && http1.Compressed(h.ContentEncoding()) {
 		x.body.Free()
 		x.handler = relay{x}
@@ -142,6 +142,7 @@ func (m *mend) end(cut *rewrite.Failure) {
 	x.reply.Put(s.End(x.reply.Buffer(), cut))
 	hasBody := x.body.Take()
 	m.answered(s)
+	x.outcome.Record.NoteRecipe(s)
 	if lesson := s.Lesson(); lesson != rewrite.NoLesson {
 		m.learn(lesson)
 	}

@@ -25,7 +25,7 @@ type reading struct {
 func (r *reading) begin(h *fasthttp.ResponseHeader) (streamed bool) {
 	streamed = http1.IsStream(h.ContentType(), r.session.AsksStream())
 	r.session.Begin(h.StatusCode(), streamed)
-	r.x.outcome.Record.BeginGeneration(r.plan, h.StatusCode(), streamed)
+	r.x.outcome.Record.BeginGeneration(r.session.Plan(), h.StatusCode(), streamed)
 	return streamed
 }
 
@@ -56,7 +56,7 @@ func (r *reading) account() bool {
 }
 
 func (r *reading) describe(o *report.Outcome) {
-	o.Plan, o.ResponseID, o.Routine = &r.plan, r.session.ID(), r.session.Routine()
+	o.Plan, o.Recipe, o.ResponseID, o.Routine = new(r.session.Plan()), r.session.Recipe(), r.session.ID(), r.session.Routine()
 	o.Checks = slices.Collect(r.session.Checks())
 	o.RetryTokens, o.RetryDenied = r.session.RetryCost()
 	o.Repairs = maps.Collect(r.session.Repairs())

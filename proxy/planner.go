@@ -14,8 +14,9 @@ type planner struct {
 	x       *exchange
 	request *rewrite.Request
 	model   upstream.Model
-	packed  budget.Body  // the client's bytes, if they are compressed, until the first attempt has gone
-	plan    rewrite.Plan // of the attempt under way
+	packed  budget.Body       // the client's bytes, if they are compressed, until the first attempt has gone
+	plan    rewrite.Plan      // of the attempt under way
+	subject *upstream.Subject // nil if the model is not probed
 	// lessons are this request's own. Another request can make the upstream forget at any moment, and without
 	// them a refused request could be sent again for ever.
 	lessons  upstream.Lessons
@@ -31,9 +32,18 @@ func (p *planner) replan() {
 	}
 	facts := r.upstream.Facts(listing, p.model)
 	facts.Lessons |= p.lessons
+	p.subject = r.subject(p.x.proxy.cfg, facts)
+	if p.subject != nil && p.request.WantsRawText() {
+		facts.Findings = r.upstream.Probe(p.subject, &p.x.ctx.Request.Header)
+	} else if p.subject != nil {
+		facts.Findings, _ = r.upstream.Findings(p.subject)
+	}
 	plan, why := r.plan(p.x.proxy.cfg, facts)
 	p.plan = plan
 	p.lacksAPI = p.x.api != rewrite.Chat && facts.Lessons.Has(p.x.api.Lacked())
+	if facts.Findings.Recipe() != "" {
+		p.plan.Upstream = &upstream.Side{Upstream: r.upstream, Prefix: p.model.Prefix, Client: &p.x.ctx.Request.Header}
+	}
 	p.plan.Memory = &p.x.held
 	if why != "" {
 		p.x.proxy.logChoice(&p.plan, why)
@@ -43,6 +53,10 @@ func (p *planner) replan() {
 // learn takes a lesson, and passes it on to other requests unless the server may have echoed its words from this
 // one. The body must have been taken back; without it, only a lesson that needs no words is passed on.
 func (p *planner) learn(lesson rewrite.Lesson) {
+	if lesson == rewrite.DoubtsRecipe {
+		p.x.route.upstream.Doubt(p.subject)
+		return
+	}
 	p.lessons = p.lessons.With(lesson)
 	if body := p.x.body.Bytes; lesson == rewrite.NeedsBan || body != nil && !rewrite.Quotes(body, lesson) {
 		p.x.route.upstream.Learn(p.model, lesson)

@@ -103,6 +103,9 @@ func (r *route) plan(cfg *config.Config, facts upstream.Facts) (p rewrite.Plan, 
 		p.Family = facts.Family
 	}
 	p.Quirks = facts.Quirks
+	if facts.Findings != nil {
+		p.Family, p.Findings = facts.Findings.Family, facts.Findings
+	}
 	wantsBan := r.MarkerBan == config.BanAlways || r.MarkerBan == config.BanAuto && facts.Lessons.Has(rewrite.NeedsBan)
 	p.Ban = wantsBan && !facts.Lessons.Has(rewrite.RefusesBan)
 	switch server := servers.Of(p.Server); {
@@ -116,7 +119,21 @@ func (r *route) plan(cfg *config.Config, facts upstream.Facts) (p rewrite.Plan, 
 	default:
 		p.Mode, why = config.ModeRepair, "the server's stream can be mended as it passes"
 	}
+	if p.Findings.Recipe() != "" {
+		p.Mode, p.Fallback, why = config.ModeReparse, p.Mode, "a recipe gets the raw text past the server's parsers"
+	}
 	return p, why
+}
+
+// subject returns the model as the route would have it probed, or nil if the route does not.
+func (r *route) subject(cfg *config.Config, facts upstream.Facts) *upstream.Subject {
+	reparses := r.Mode == config.ModeAuto || r.Mode == config.ModeReparse
+	off := r.Recipe == config.RecipeOff || r.Recipe == "" || r.Parser == config.ParserNone
+	if !reparses || off || facts.Base.Name == "" {
+		return nil
+	}
+	plan, _ := r.plan(cfg, facts)
+	return &upstream.Subject{Plan: plan, Model: facts.Base}
 }
 
 type choice struct {
@@ -124,13 +141,14 @@ type choice struct {
 	server config.Server
 	family *parsers.Family
 	mode   config.Mode
+	recipe config.Recipe
 }
 
 // logChoice says once what auto has come to mean.
 func (p *Proxy) logChoice(plan *rewrite.Plan, why string) {
-	key := choice{plan.Route.Name, plan.Server, plan.Family, plan.Mode}
+	key := choice{plan.Route.Name, plan.Server, plan.Family, plan.Mode, plan.Findings.Recipe()}
 	if _, logged := p.choices.LoadOrStore(key, true); !logged {
 		p.log.Info("mode chosen", zap.String("route", key.route), zap.String("mode", string(key.mode)), zap.String("reason", why),
-			zap.String("server", string(key.server)), zap.String("family", report.FamilyID(key.family)))
+			zap.String("server", string(key.server)), zap.String("family", report.FamilyID(key.family)), zap.String("recipe", string(key.recipe)))
 	}
 }

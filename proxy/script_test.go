@@ -26,7 +26,7 @@ type upstreamServer struct {
 }
 
 func serve(t *testing.T, handler http.HandlerFunc, begin func(*httptest.Server)) *upstreamServer {
-	u := &upstreamServer{Server: httptest.NewUnstartedServer(handler)}
+	u := &upstreamServer{Server: httptest.NewUnstartedServer(withoutRecipes(handler))}
 	u.Config.ErrorLog = log.New(io.Discard, "", 0)
 	u.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
@@ -39,6 +39,17 @@ func serve(t *testing.T, handler http.HandlerFunc, begin func(*httptest.Server))
 		u.Close()
 	})
 	return u
+}
+
+// withoutRecipes keeps the probes for a recipe from a handler.
+func withoutRecipes(handler http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && r.Header.Get("X-Toolmend-Probe") != "" {
+			http.NotFound(w, r)
+			return
+		}
+		handler(w, r)
+	}
 }
 
 // A script is a model server that answers its generations in turn, and all further ones like the last.

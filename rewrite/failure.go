@@ -31,6 +31,7 @@ const (
 	ForcedCall          Reason = "forced_call"
 	InvalidCall         Reason = "invalid_call"
 	FormatWithTools     Reason = "format_with_tools"
+	RecipeFailed        Reason = "recipe_failed"
 	Limit               Reason = "limit"
 	ClientLeft          Reason = "client_left"
 	ClientStalled       Reason = "client_stalled"
@@ -61,6 +62,7 @@ var statuses = map[Reason]int{
 	ForcedCall:          http.StatusBadGateway,
 	InvalidCall:         http.StatusBadGateway,
 	FormatWithTools:     http.StatusBadGateway,
+	RecipeFailed:        http.StatusBadGateway,
 	Limit:               http.StatusBadGateway,
 	ClientLeft:          statusClientLeft,
 	ClientStalled:       http.StatusRequestTimeout,

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"net/http"
 	"slices"
 	"time"
@@ -12,17 +13,20 @@ import (
 	"github.com/toolmend/toolmend/rewrite/internal/chat"
 	"github.com/toolmend/toolmend/rewrite/internal/event"
 	"github.com/toolmend/toolmend/rewrite/internal/mend"
+	"github.com/toolmend/toolmend/rewrite/internal/raw"
 	"github.com/toolmend/toolmend/rewrite/internal/sse"
 	"github.com/toolmend/toolmend/rewrite/internal/translate"
 )
 
 // A generation is one answer of the upstream, as it is read.
 type generation struct {
-	status   int
-	streamed bool
-	body     []byte // if it is not streamed
-	events   sse.Reader
-	frames   chat.Reader
+	status     int
+	streamed   bool
+	body       []byte // if it is not streamed
+	events     sse.Reader
+	frames     chat.Reader
+	transcoder *transcoder // nil unless a recipe brings the events of another API
+	decoder    raw.Decoder // nil unless a recipe brings the text in another form
 
 	config mend.Config
 	turns  []*mend.Turn // by choice; nil where the upstream skipped an index
@@ -37,6 +41,7 @@ type generation struct {
 func (s *Session) Begin(status int, streamed bool) {
 	streamed = streamed && status == http.StatusOK
 	s.generation = generation{status: status, streamed: streamed, config: s.turnConfig(streamed)}
+	s.beginRecipe()
 }
 
 // Write takes the next bytes of the upstream's body. It does not keep p.
@@ -108,6 +113,13 @@ func isDone(data []byte) bool {
 }
 
 func (s *Session) event(dst []byte, e *sse.Event) []byte {
+	if s.generation.transcoder != nil && e.HasData && !e.Error {
+		return s.transcode(dst, e)
+	}
+	return s.chatEvent(dst, e)
+}
+
+func (s *Session) chatEvent(dst []byte, e *sse.Event) []byte {
 	switch {
 	case !e.HasData:
 		return s.writer.Pass(dst, e.Raw)
@@ -136,6 +148,9 @@ func (s *Session) unreadable(dst []byte, e *sse.Event) []byte {
 	if !bytes.Contains(e.Data, []byte(`"choices"`)) && (jsonx.TrimLeft(e.Data)[0] != '{' || jsonx.Valid(e.Data)) {
 		return s.writer.Pass(dst, e.Raw)
 	}
+	if s.byRecipe() {
+		return s.recipeFailed(dst, errors.New("a chunk cannot be read"))
+	}
 	if s.api != Chat || !s.request.stream {
 		return s.Fail(dst, Failf(UpstreamError, "a chunk of the upstream's stream cannot be read"))
 	}
@@ -154,15 +169,18 @@ func (s *Session) whole(dst []byte) []byte {
 		return s.refused(dst, chat.ReadError(g.status, g.body))
 	}
 	f := g.frames.Body(g.body)
+	unreadable := f == nil || len(f.Choices) == 0
 	switch {
 	case f != nil && f.Error != nil:
 		g.untouched = s.api == Chat && !s.request.stream
 		return s.refused(dst, chat.ReadError(0, g.body))
-	case (f == nil || len(f.Choices) == 0) && s.api == Chat && !s.request.stream:
+	case unreadable && s.byRecipe():
+		return s.recipeFailed(dst, errors.New("the answer is not a chat completion"))
+	case unreadable && s.api == Chat && !s.request.stream:
 		s.counts.Once(mend.UnreadableFrame)
 		g.untouched, s.state = true, Done
 		return dst
-	case f == nil || len(f.Choices) == 0:
+	case unreadable:
 		return s.Fail(dst, Failf(UpstreamError, "the upstream's answer is not a chat completion"))
 	}
 	usage := f.Usage
@@ -182,6 +200,13 @@ func (s *Session) frame(dst []byte, f *chat.Frame, data []byte) []byte {
 	if f.Usage != nil {
 		g.usage = chat.ReadUsage(f.Usage)
 	}
+	if s.raw.Recipe != "" {
+		decoded, err := s.decode(f)
+		if err != nil {
+			return s.recipeFailed(dst, err)
+		}
+		f = decoded
+	}
 	if g.settled || f.Usage != nil && s.allFinished() {
 		// Some servers repeat an empty choice beside the usage.
 		if !slices.ContainsFunc(f.Choices, func(c chat.Choice) bool { return !c.Empty() || c.Finish != nil && !g.settled }) {
@@ -194,7 +219,7 @@ func (s *Session) frame(dst []byte, f *chat.Frame, data []byte) []byte {
 	if s.head == nil && (len(f.Choices) > 0 || f.ID != nil && f.Model != nil) {
 		dst = s.start(dst, f)
 	}
-	if !f.Repeats {
+	if !f.Repeats && g.decoder == nil {
 		s.noteShape(f)
 	}
 	if len(f.Choices) == 0 {
@@ -375,8 +400,8 @@ func (s *Session) abort(dst []byte) []byte {
 	return dst
 }
 
-// done ends an answer that the upstream has ended. raw is its [DONE] event, if it sent one.
-func (s *Session) done(dst, raw []byte) []byte {
+// done ends an answer that the upstream has ended. last is its [DONE] event, if it sent one.
+func (s *Session) done(dst, last []byte) []byte {
 	g := &s.generation
 	if s.state == Open && !g.settled {
 		dst = s.settle(dst)
@@ -385,5 +410,5 @@ func (s *Session) done(dst, raw []byte) []byte {
 		return dst
 	}
 	s.state = Done
-	return s.writer.Done(s.releaseEarly(dst), raw)
+	return s.writer.Done(s.releaseEarly(dst), last)
 }

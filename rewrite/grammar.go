@@ -50,8 +50,8 @@ func (s *Session) wantsGrammar() bool {
 // enforcesChoice reports whether the server by itself makes the model obey the request's tool_choice.
 func (s *Session) enforcesChoice() bool {
 	c, forces := s.request.choice, s.profile.Forces
-	if s.plan.Mode == config.ModeReparse && !s.profile.AlwaysParses {
-		forces = s.profile.Unparsed.Forces
+	if s.byRecipe() || s.plan.Mode == config.ModeReparse && !s.profile.AlwaysParses {
+		forces = s.unparsed().Forces
 	}
 	if c.named {
 		return forces.Named

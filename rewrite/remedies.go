@@ -20,6 +20,7 @@ const (
 	RefusesBan           // it refuses bad_words
 	LacksMessages        // it has no such API
 	LacksResponses
+	DoubtsRecipe // a recipe, or the family, may no longer be what the probes have shown
 )
 
 // An attempt is what differs between the generations of one request, besides the plan.
@@ -88,10 +89,16 @@ var remedies = []*remedy{
 		reason: FormatWithTools, repair: mend.FormatWithTools,
 		next: func(_ *Session, a *attempt) { a.resumes, a.formatted = true, true },
 	},
-	{ // the last of the refusals, since it takes any
+	{ // after the refusals that are known, since it takes any
 		suits: func(s *Session) bool { return s.grammar != "" }, trigger: mayRefuseGrammar, barred: mend.Reasoning | mend.Text | mend.Calls,
 		next: func(s *Session, a *attempt) { a.refusedGrammars = append(a.refusedGrammars, s.grammar) },
 	},
+	{
+		suits: (*Session).byRecipe, trigger: failed(RecipeFailed), barred: mend.Text | mend.Calls, lesson: DoubtsRecipe,
+		reason: RecipeFailed, repair: mend.RecipeFailed, next: (*Session).withoutRecipe,
+	},
+	// This one stays last, so that a refusal which can be mended costs no recipe.
+	{suits: (*Session).byRecipe, trigger: refusedByRecipe, barred: mend.Anything, next: (*Session).withoutRecipe},
 }
 
 // RetryReasons lists the reasons for which a Session asks for another generation.
@@ -168,10 +175,13 @@ func (s *Session) NeedsBody() bool {
 
 // Lesson returns what the last generation's failure says about the upstream.
 func (s *Session) Lesson() Lesson {
-	if s.remedy == nil {
-		return NoLesson
+	switch {
+	case s.remedy != nil:
+		return s.remedy.lesson
+	case s.state == Done && (s.doubts || s.byRecipe() && s.counts[mend.ServerParserOn] > 0):
+		return DoubtsRecipe
 	}
-	return s.remedy.lesson
+	return NoLesson
 }
 
 // cure asks for another generation where a remedy allows it, and fails the session elsewhere.

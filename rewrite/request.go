@@ -30,6 +30,8 @@ type Request struct {
 	choice   toolChoice
 	oneCall  bool
 
+	declaresTools bool // of an API other than chat, whose tools are read once they are translated
+
 	jsonOutput              bool // the answer is constrained to JSON
 	jsonFormat, otherFormat bool // by response_format, to JSON or to something else
 	constrained             bool // by vLLM's own fields, to JSON or anything else
@@ -75,6 +77,8 @@ func ReadRequest(api API, body []byte) (*Request, *Failure) {
 		switch {
 		case string(key) == "model":
 			r.Model = jsonx.Unquote(s.Value())
+		case api != Chat && string(key) == "tools":
+			r.declaresTools = !isEmptyList(s.Value())
 		case api != Chat:
 			s.Value()
 		case string(key) == "messages":
@@ -194,6 +198,15 @@ func (r *Request) setLeg(key, value []byte) {
 	case "bootstrap_room":
 		r.disaggregated = true
 	}
+}
+
+// WantsRawText reports whether a recipe could serve the request, so that its model is worth probing.
+func (r *Request) WantsRawText() bool {
+	return (r.declaresTools || r.tools != nil || r.jsonOutput) && !r.disaggregated
+}
+
+func isEmptyList(value []byte) bool {
+	return len(value) < 2 || value[0] != '[' || jsonx.TrimLeft(value[1:])[0] == ']'
 }
 
 // Prefill reports whether the request is the prefill leg of a disaggregated one, whose answer is not for a client.

@@ -50,7 +50,7 @@ func (s *Session) apply(rules []rule, body []byte) *splice.Editor {
 }
 
 // Shape returns the path and the body to send upstream. The body is the one that NewSession returned, and the
-// pieces alias it.
+// pieces alias it. Under a recipe it may first have the upstream render the prompt.
 func (s *Session) Shape(body []byte) (path string, pieces [][]byte) {
 	switch {
 	case s.api == CountTokens:
@@ -58,7 +58,21 @@ func (s *Session) Shape(body []byte) (path string, pieces [][]byte) {
 	case s.plan.Mode == config.ModeObserve:
 		return string(Chat), [][]byte{body}
 	}
-	return string(Chat), s.apply(rules, body).Pieces()
+	for {
+		path, pieces, err := s.shape(body)
+		if err == nil {
+			return string(path), pieces
+		}
+		s.dropRecipe()
+		_ = s.adopt(s.offered) // it has passed, and a fallback refuses no more
+	}
+}
+
+// shape fails only for a request that the current recipe cannot carry.
+func (s *Session) shape(body []byte) (API, [][]byte, error) {
+	e := s.apply(rules, body)
+	path, err := s.applyRecipe(e)
+	return path, e.Pieces(), err
 }
 
 func (s *Session) dropRefusedFields(e *splice.Editor) {
@@ -69,21 +83,22 @@ func (s *Session) dropRefusedFields(e *splice.Editor) {
 
 func (s *Session) askForStream(e *splice.Editor) {
 	switch {
-	case s.attempt.streamed && !s.request.stream:
+	case s.AsksStream() && !s.request.stream:
 		e.Set("stream", "true")
 		e.Set("stream_options", `{"include_usage":true}`)
-	case !s.attempt.streamed && s.request.stream:
+	case !s.AsksStream() && s.request.stream:
 		e.Set("stream", "false")
 		e.Remove("stream_options")
 	}
 }
 
 // hidesUsage reports whether toolmend asks for a usage that the client did not. Only the usage shows that a
-// server's "tool_calls" stands for the token limit (vllm#46303).
+// server's "tool_calls" stands for the token limit (vllm#46303), and that a recipe has brought all the text.
 func (s *Session) hidesUsage() bool {
 	r := s.request
 	needed := r.maxTokens > 0 && r.callable() && s.plan.Mode != config.ModeObserve && !r.prefill
-	return needed && r.stream && !r.wantsUsage && s.attempt.streamed
+	hidden := r.stream && !r.wantsUsage && s.AsksStream()
+	return hidden && (needed || s.byRecipe())
 }
 
 func (s *Session) askForUsage(e *splice.Editor) {
@@ -92,14 +107,27 @@ func (s *Session) askForUsage(e *splice.Editor) {
 	}
 }
 
+// unparsed says what reparse must do to a request. A recipe keeps the markers and skips the parser by itself. Where
+// the parser runs on, a named choice still takes a grammar: the server's own would leave bare arguments as the text.
+func (s *Session) unparsed() servers.Unparsed {
+	r := s.recipe()
+	switch {
+	case r == nil:
+		return s.profile.Unparsed
+	case s.raw.Choice != "":
+		return servers.Unparsed{Choice: s.raw.Choice, ConstrainedChoice: s.profile.Unparsed.ConstrainedChoice}
+	}
+	return servers.Unparsed{Forces: servers.Forces{Required: r.asIs}}
+}
+
 // keepMarkers keeps special tokens in the text that reparse reads.
 func (s *Session) keepMarkers(e *splice.Editor) {
 	needed := s.plan.Route.SplitReasoning
 	if s.request.callable() {
-		needed = !s.profile.Unparsed.ToolsKeepMarkers
+		needed = !s.unparsed().ToolsKeepMarkers
 	}
 	if needed && s.reparses() {
-		for _, key := range s.profile.Unparsed.Markers {
+		for _, key := range s.unparsed().Markers {
 			e.Set(key, "false")
 		}
 	}
@@ -108,7 +136,7 @@ func (s *Session) keepMarkers(e *splice.Editor) {
 // bypassParser makes a server without a tool parser render the tools, and takes over the tool_choice that it
 // would refuse or ignore.
 func (s *Session) bypassParser(e *splice.Editor) {
-	r, unparsed := s.request, &s.profile.Unparsed
+	r, unparsed := s.request, s.unparsed()
 	if !s.reparses() || !r.callable() || s.serverForces() {
 		return
 	}

@@ -25,6 +25,12 @@ type Plan struct {
 	Ban    bool            // ban the call opener, if the request is of the kind for it
 	Memory Memory          // nil grants all
 	Quirks Quirks          // of this model on this upstream, from earlier sessions
+
+	// Findings let reparse use a recipe. It makes requests of its own to Upstream, and a request that no recipe
+	// carries is served in the Fallback mode, if there is one.
+	Findings *Findings
+	Upstream Upstream
+	Fallback config.Mode
 }
 
 // State is where a Session stands.
@@ -38,8 +44,8 @@ const (
 	Failed              // a stream has its error event; for a status, see Failure and Untouched
 )
 
-// A Session is one request's way through toolmend, over one generation or several. It does no I/O, and is not
-// safe for concurrent use. Methods with a dst append the client's next bytes to it and return it.
+// A Session is one request's way through toolmend, over one generation or several. It does no I/O but through the
+// plan's Upstream, and is not safe for concurrent use. Methods with a dst append the client's next bytes to it and return it.
 type Session struct {
 	api     API      // the client's
 	request *Request // the chat request
@@ -50,7 +56,9 @@ type Session struct {
 	counts  mend.Counts
 
 	// These change together, in adopt.
-	plan     Plan
+	offered  Plan // as it was given
+	plan     Plan // with the mode that the request gets
+	raw      rawText
 	profile  *servers.Profile
 	template parsers.Template
 	thinking thinking
@@ -67,6 +75,9 @@ type Session struct {
 
 	retries       int // generations that were given up
 	earlierTokens int // their output
+
+	dropped []config.Recipe // those that cannot carry the request, or have failed it
+	doubts  bool            // one of them failed in a way that the request may not be to blame for
 }
 
 // NewSession begins to serve a request. It returns the body to give to Shape: the client's own, or one
@@ -92,7 +103,6 @@ func NewSession(r *Request, body []byte, p Plan) (*Session, []byte, *Failure) {
 		return nil, nil, f
 	}
 	p.Budget.earn()
-	s.attempt.streamed = s.request.stream && (p.Mode != config.ModeBuffer || !s.request.callable() || r.prefill)
 	s.afterResult = s.request.history.AfterResult
 	if p.Mode == config.ModeObserve {
 		s.apply(promptRules, body) // for their counts
@@ -102,7 +112,12 @@ func NewSession(r *Request, body []byte, p Plan) (*Session, []byte, *Failure) {
 
 // adopt makes p the plan of the next generation, unless it cannot serve the request.
 func (s *Session) adopt(p Plan) *Failure {
-	s.plan, s.profile = p, servers.Of(p.Server)
+	s.offered, s.plan, s.profile = p, p, servers.Of(p.Server)
+	s.chooseRecipe()
+	r := s.request
+	if buffered := s.plan.Mode == config.ModeBuffer && r.callable() && !r.prefill; buffered || s.retries == 0 {
+		s.attempt.streamed = r.stream && !buffered
+	}
 	s.template = s.findTemplate()
 	s.thinking = s.findThinking()
 	s.grammar = s.chooseGrammar()
@@ -110,8 +125,7 @@ func (s *Session) adopt(p Plan) *Failure {
 	if f := s.reserveMending(); f != nil {
 		return f
 	}
-	r := s.request
-	if p.Mode != config.ModeReparse && s.grammar == "" || !r.callable() {
+	if s.plan.Mode != config.ModeReparse && s.grammar == "" || !r.callable() {
 		return nil
 	}
 	if p.Family == nil && p.Route.Parser != config.ParserNone {
@@ -157,7 +171,7 @@ func (s *Session) turnConfig(streamed bool) mend.Config {
 		Options: parsers.Options{
 			Tools:       s.allowedTools(),
 			Scope:       scope,
-			InReasoning: p.Route.SplitReasoning && !r.continues && p.Family != nil && p.Family.OpensReasoning(s.prompt()),
+			InReasoning: s.raw.InReasoning || s.recipe() == nil && s.opensReasoning(),
 			Structured:  r.jsonOutput || scope == parsers.ForcedCalls,
 			Prose:       r.tools.Size() == 0 && !r.jsonOutput && !p.Route.SplitReasoning,
 			MaxHeld:     int(p.Config.MaxCallBytes),
@@ -172,9 +186,19 @@ func (s *Session) turnConfig(streamed bool) mend.Config {
 		LosesLastCall: streamed && s.profile.Has(servers.LosesLastCall),
 		GuardJSON:     s.risksMarker() && !r.continues,
 		Muted:         s.attempt.muted,
+		SecondView:    s.recipe() != nil && s.recipe().asIs,
+	}
+	if s.raw.HidesReasoning {
+		c.Muted |= mend.Reasoning
 	}
 	s.configureGate(&c)
 	return c
+}
+
+// opensReasoning goes by the family's rule, where the prompt cannot be seen.
+func (s *Session) opensReasoning() bool {
+	p := &s.plan
+	return p.Route.SplitReasoning && !s.request.continues && p.Family != nil && p.Family.OpensReasoning(s.prompt())
 }
 
 func (s *Session) prompt() parsers.Prompt {
@@ -199,7 +223,10 @@ func (s *Session) State() State { return s.state }
 func (s *Session) Streamed() bool { return s.request.stream }
 
 // AsksStream reports whether the shaped request asks for a stream.
-func (s *Session) AsksStream() bool { return s.attempt.streamed }
+func (s *Session) AsksStream() bool {
+	r := s.recipe()
+	return s.attempt.streamed || r != nil && r.path != ""
+}
 
 // Failure is why the session has failed, or asks to go again.
 func (s *Session) Failure() *Failure { return s.failure }

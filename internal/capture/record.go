@@ -18,7 +18,8 @@ import (
 )
 
 // Version is the version of the format that is written. Read takes every version up to it.
-const Version = 1
+// Version 2 adds a generation's recipe.
+const Version = 2
 
 // A Record is one capture file. The methods that add to it accept a nil one, which stands for capture being off.
 type Record struct {
@@ -44,6 +45,10 @@ type Generation struct {
 	Streamed bool           `json:"streamed"`
 	Body     Text           `json:"body"`
 	Cut      rewrite.Reason `json:"cut,omitempty"` // why the body is not complete
+	// Recipe is how the body holds the raw text, with the part of the vocabulary that it uses.
+	Recipe json.RawMessage `json:"recipe,omitempty"`
+	// Findings are what Read makes of Recipe.
+	Findings *rewrite.Findings `json:"-"`
 }
 
 // Settings are those under which a generation was read.
@@ -105,7 +110,14 @@ func Read(data []byte) (*Record, error) {
 	if rewrite.APIOf(string(r.API)) == "" {
 		return nil, fmt.Errorf("the capture is damaged: its api is %q", r.API)
 	}
-	for _, g := range r.Generations {
+	for i, g := range r.Generations {
+		if g.Recipe != nil {
+			findings, err := rewrite.Recorded(g.Recipe)
+			if err != nil {
+				return nil, fmt.Errorf("the capture is damaged: %w", err)
+			}
+			r.Generations[i].Findings = findings
+		}
 		if !slices.Contains([]config.Mode{config.ModeObserve, config.ModeRepair, config.ModeBuffer, config.ModeReparse}, g.Settings.Mode) {
 			return nil, fmt.Errorf("the capture is damaged: it has the mode %q", g.Settings.Mode)
 		}
@@ -162,6 +174,13 @@ func (r *Record) EndGeneration(cut *rewrite.Failure) {
 	r.open = false
 	if cut != nil {
 		r.Generations[len(r.Generations)-1].Cut = cut.Reason
+	}
+}
+
+// NoteRecipe adds the recipe by which the session has read the last generation, if any.
+func (r *Record) NoteRecipe(s *rewrite.Session) {
+	if r != nil && len(r.Generations) > 0 {
+		r.Generations[len(r.Generations)-1].Recipe = s.RecipeNotes()
 	}
 }
 

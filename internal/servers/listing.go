@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ type Listing struct{ Models []Model }
 type Model struct {
 	ID, Root, Parent string
 	server           *Profile
+	traits           string // what tells it from another model of the same name
 }
 
 // Read returns nil if the body is no list of models.
@@ -28,7 +30,7 @@ func Read(body []byte) *Listing {
 	for _, m := range gjson.GetBytes(body, "data").Array() {
 		owner := strings.ToLower(m.Get("owned_by").Str)
 		server := find(func(p *Profile) bool { return slices.Contains(p.Owners, owner) })
-		l.Models = append(l.Models, Model{m.Get("id").Str, m.Get("root").Str, m.Get("parent").Str, server})
+		l.Models = append(l.Models, Model{m.Get("id").Str, m.Get("root").Str, m.Get("parent").Str, server, m.Get("[max_model_len,meta]").Raw})
 	}
 	return l
 }
@@ -47,6 +49,19 @@ func (l *Listing) Server(model string) *Profile {
 		return generic
 	}
 	return first
+}
+
+// Base returns the name under which to ask about a model: an adapter's base model, or the one model that a server
+// serves under any name. It is "" for a name that is not among several.
+func (l *Listing) Base(model string) string {
+	if l == nil || len(l.Models) == 0 {
+		return model
+	}
+	m := l.find(model)
+	if len(l.Models) == 1 {
+		m = l.Models[0]
+	}
+	return cmp.Or(l.find(m.Parent).ID, m.ID)
 }
 
 // Equal reports whether two answers say the same. Neither may be nil.

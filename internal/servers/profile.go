@@ -23,7 +23,8 @@ type Profile struct {
 	CountPath    string   // where it counts a chat request's tokens, if anywhere
 	Continues    bool     // it takes continue_final_message; llama.cpp continues unasked
 
-	// ReasoningKey is the one name under which it reads an assistant's past reasoning, or "" for either.
+	// ReasoningKey is the one name under which it reads an assistant's past reasoning, or "" for either. It
+	// sends reasoning under that name too.
 	// RawReasoning says that the template gets it under that name, even one that reads another.
 	ReasoningKey string
 	RawReasoning bool
@@ -38,6 +39,10 @@ type Profile struct {
 	Grammars []Grammar // the forms in which it constrains calls, the best first
 
 	Unparsed Unparsed
+
+	Recipes      []Recipe // best first
+	TemplatePath string   // where it renders a chat request as text, if anywhere
+	Detokenize   Detokenize
 }
 
 // Forces are the tool choices that a server makes the model obey.
@@ -116,6 +121,7 @@ var profiles = []*Profile{
 		// The second call comes under the first one's index (TensorRT-LLM#21506), or every call comes twice.
 		Buffered: []string{"deepseek_v3", "deepseek_v31", "minimax_m2"},
 		Unparsed: Unparsed{Markers: bothMarkerSwitches},
+		Recipes:  trtllmRecipes,
 	},
 	{
 		Kind: config.ServerVLLM, Title: "vLLM", Owners: []string{"vllm", "vllm-frontend-rs"},
@@ -126,6 +132,7 @@ var profiles = []*Profile{
 		Forces: Forces{Required: true, Named: true}, Grammars: everyGrammar,
 		ReasoningKey: "reasoning", Renders: []string{"gpt_oss"}, // the key: vllm#38488
 		Refused: []Field{NoTools},
+		Recipes: vllmRecipes, Detokenize: Detokenize{Path: "/detokenize", Text: "prompt"},
 		// "auto" is refused without a parser, and "none" may keep the tools out of the prompt.
 		Unparsed: Unparsed{Markers: bothMarkerSwitches, Choice: "null", ConstrainedChoice: `"none"`},
 	},
@@ -137,6 +144,7 @@ var profiles = []*Profile{
 		Forces: Forces{Required: true, Named: true}, Grammars: everyGrammar,
 		Unparsed:     Unparsed{Markers: []string{"skip_special_tokens"}, ToolsKeepMarkers: true, Forces: Forces{Required: true, Named: true}},
 		ReasoningKey: "reasoning_content", RawReasoning: true,
+		Recipes: sglangRecipes, Detokenize: Detokenize{Path: "/v1/detokenize", Options: `"skip_special_tokens":false,`, Text: "text"},
 	},
 	{
 		Kind: config.ServerLlamaCpp, Title: "llama.cpp", Owners: []string{"llamacpp"},
@@ -145,6 +153,7 @@ var profiles = []*Profile{
 		Faults:       FormatBlocksCalls,
 		Forces:       Forces{Required: true}, Grammars: []Grammar{ParserGrammar, CallSchema},
 		ReasoningKey: "reasoning_content", HidesEffort: true,
+		Recipes: llamaCppRecipes, TemplatePath: "/apply-template",
 	},
 }
 

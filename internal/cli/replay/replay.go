@@ -76,7 +76,7 @@ func (o *options) run(cfg *config.Config, w io.Writer) error {
 		}
 	}
 	request, failure := rewrite.ReadRequest(record.API, record.Request)
-	first := o.plan(cfg, record.Generations[0].Settings)
+	first := o.plan(cfg, record.Generations[0])
 	var session *rewrite.Session
 	var body []byte
 	if failure == nil {
@@ -85,14 +85,18 @@ func (o *options) run(cfg *config.Config, w io.Writer) error {
 	if failure != nil {
 		return fmt.Errorf("the request is refused: %s", failure.Detail)
 	}
-	fmt.Fprintf(w, "Mode %s, family %s.\n\n", first.Mode, first.Route.Parser)
+	fmt.Fprintf(w, "Mode %s, family %s", first.Mode, first.Route.Parser)
+	if recipe := session.Recipe(); recipe != "" {
+		fmt.Fprintf(w, ", recipe %s", recipe)
+	}
+	fmt.Fprint(w, ".\n\n")
 	var answer []byte
 	for i, g := range record.Generations {
 		if i > 0 {
 			if session.State() != rewrite.Again {
 				break
 			}
-			answer, _ = session.Repeat(answer, o.plan(cfg, g.Settings))
+			answer, _ = session.Repeat(answer, o.plan(cfg, g))
 		}
 		show(w, fmt.Sprintf("Before (the upstream's answer %d, status %d)", i+1, g.Status), g.Body, g.Streamed, o.raw)
 		session.Shape(body) // which counts what it mends
@@ -112,7 +116,8 @@ func feed(s *rewrite.Session, answer []byte, g capture.Generation) []byte {
 }
 
 // plan makes a plan of recorded settings and the command's flags. What observe only counted is carried out.
-func (o *options) plan(cfg *config.Config, s capture.Settings) rewrite.Plan {
+func (o *options) plan(cfg *config.Config, g capture.Generation) rewrite.Plan {
+	s := g.Settings
 	route := &config.Route{
 		Mode: s.RouteMode, Parser: cmp.Or(o.parser, s.Family, config.ParserNone), SplitReasoning: s.SplitReasoning,
 		Thinking: s.Thinking, ReasoningField: s.ReasoningField, Arguments: s.Arguments, Retries: s.Retries,
@@ -122,7 +127,7 @@ func (o *options) plan(cfg *config.Config, s capture.Settings) rewrite.Plan {
 	if mode == config.ModeObserve {
 		mode = config.ModeRepair
 	}
-	return rewrite.Plan{Config: cfg, Route: route, Mode: mode, Server: s.Server, Family: route.Catalog.Lookup(route.Parser), Root: s.Root, Ban: s.MarkerBan}
+	return rewrite.Plan{Config: cfg, Route: route, Mode: mode, Server: s.Server, Family: route.Catalog.Lookup(route.Parser), Root: s.Root, Ban: s.MarkerBan, Findings: g.Findings}
 }
 
 func (o *options) read(cfg *config.Config) (*capture.Record, error) {

@@ -68,3 +68,11 @@ func LogPanic(log *zap.Logger) {
 		log.Error("panic", zap.Any("panic", r), zap.Stack("stack"))
 	}
 }
+
+// Innermost strips an error of its context, which for a network error is addresses that are not the client's business.
+func Innermost(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}

@@ -30,6 +30,7 @@ type Outcome struct {
 	Streamed    bool // the client got an event stream
 
 	Plan        *rewrite.Plan    // of the last attempt, or nil if the answer was not read
+	Recipe      config.Recipe    // by which that came, if any
 	Retries     []rewrite.Reason // of the attempts that count as retries
 	RetryTokens int              // the output of the generations that they gave up
 	RetryDenied bool             // by the upstream's budget
@@ -112,6 +113,9 @@ func (o *Outcome) appendFields(fields []zap.Field) []zap.Field {
 		}
 		fields = append(fields, zap.String("response_id", clip(o.ResponseID)), zap.String("mode", string(p.Mode)),
 			zap.String("server", string(p.Server)), zap.String("family", FamilyID(p.Family)), zap.Dict("repairs", repairs...))
+	}
+	if o.Recipe != "" {
+		fields = append(fields, zap.String("recipe", string(o.Recipe)))
 	}
 	if len(o.Retries) > 0 {
 		fields = append(fields, zap.Any("retries", o.Retries), zap.Int("retry_tokens", o.RetryTokens))

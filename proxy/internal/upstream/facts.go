@@ -32,6 +32,7 @@ type memory struct {
 	slots    chan struct{}                   // one for each such request
 	learning sync.Mutex                      // held while an entry of models is read and replaced
 	models   *lru.Cache[hash, learned]       // by Model
+	probes   probes
 }
 
 type learned struct {
@@ -43,7 +44,8 @@ type learned struct {
 func newMemory() memory {
 	listings, _ := lru.New[hash, listed](maxListings) // fails only for a size below 1
 	models, _ := lru.New[hash, learned](maxModels)
-	return memory{listings: listings, slots: make(chan struct{}, maxAsking), models: models}
+	probed, _ := lru.New[hash, *probed](maxProbed)
+	return memory{listings: listings, slots: make(chan struct{}, maxAsking), models: models, probes: probes{entries: probed}}
 }
 
 // Lessons is a set.
@@ -70,13 +72,16 @@ type Facts struct {
 	Root    string          // the name that does
 	Lessons Lessons
 	Quirks  rewrite.Quirks
+	Base    Model // as which it is probed; it has no name if it is not
+	// Findings depend on the route too, so the planner fills them in.
+	Findings *rewrite.Findings
 }
 
 // Facts returns those of a model, for a client that is shown the listing, which may be nil.
 func (u *Upstream) Facts(listing *servers.Listing, m Model) Facts {
 	family, root := listing.Family(u.Catalog.Load(), m.Name)
 	known := u.learned(m)
-	return Facts{Server: listing.Server(m.Name), Family: family, Root: root, Lessons: known.lessons, Quirks: known.quirks}
+	return Facts{Server: listing.Server(m.Name), Family: family, Root: root, Lessons: known.lessons, Quirks: known.quirks, Base: Model{m.Prefix, listing.Base(m.Name)}}
 }
 
 // learned returns what has been learned of a model since the last restart.

@@ -194,6 +194,11 @@ func reasoningFields(setting config.ReasoningField, own Fields) Fields {
 	return own
 }
 
+// NameReasoning says under which name the server would have sent reasoning that the choice has as content.
+func (c *Choice) NameReasoning(field config.ReasoningField) {
+	c.Fields = reasoningFields(field, c.Fields)
+}
+
 func appendReasoning(dst []byte, fields Fields, text []byte) []byte {
 	if fields&reasoningField != 0 {
 		dst = jsonx.AppendString(append(dst, `,"reasoning":`...), text)

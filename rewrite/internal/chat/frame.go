@@ -24,7 +24,7 @@ type Frame struct {
 
 	HasChoices bool // "choices" is an array
 	Irregular  bool // its bytes cannot go out as they are
-	Repeats    bool // it is the last frame again, but for one string
+	Repeats    bool // it is the last frame again, but for one string and its token ids
 }
 
 // Regular reports whether the frame has the shape that every SDK expects.
@@ -66,76 +66,34 @@ type Entry struct {
 
 // A Reader scans frames. The zero value is ready.
 type Reader struct {
-	frame Frame
-	// A stream's chunks mostly differ in one string alone. The last chunk is kept, and one that has the
-	// same bytes before and after that string is not scanned again.
-	last          []byte
-	before, after []byte
-	slot          *[]byte
-	foreign       bool
+	frame   Frame
+	pattern pattern
+	foreign bool // the frame has a part that is not toolmend's to read
 }
-
-const maxPattern = 1 << 10
 
 // Chunk reads the data of one event. It returns nil if that is no chunk and no error.
 func (r *Reader) Chunk(raw, data []byte) *Frame {
-	if text := r.sameButText(data); text != nil {
-		*r.slot, r.frame.Raw, r.frame.Repeats = text, raw, true
+	if r.pattern.fill(data) {
+		r.frame.Raw, r.frame.Repeats = raw, true
 		return &r.frame
 	}
-	r.slot = nil
-	small := len(data) <= maxPattern
-	if small {
-		r.last = append(r.last[:0], data...)
-		data = r.last
-	}
+	data = r.pattern.begin(data)
 	if !r.scan(data, false) {
 		return nil
 	}
 	r.frame.Raw = raw
-	if small {
-		r.notePattern()
-	}
+	r.pattern.learn(&r.frame)
 	return &r.frame
 }
 
 // Body reads a whole answer. It returns nil if that is no completion and no error.
 func (r *Reader) Body(body []byte) *Frame {
-	r.slot = nil
+	r.pattern = pattern{}
 	if !r.scan(bytes.TrimPrefix(body, []byte("\uFEFF")), true) {
 		return nil
 	}
 	r.frame.Raw = body
 	return &r.frame
-}
-
-func (r *Reader) sameButText(data []byte) []byte {
-	end := len(data) - len(r.after)
-	if r.slot == nil || end <= len(r.before)+len(`""`) || !bytes.HasPrefix(data, r.before) || !bytes.Equal(data[end:], r.after) {
-		return nil
-	}
-	if text := data[len(r.before):end]; jsonx.ValidString(text) {
-		return text
-	}
-	return nil
-}
-
-func (r *Reader) notePattern() {
-	if len(r.frame.Choices) != 1 || r.frame.Usage != nil {
-		return
-	}
-	switch c := &r.frame.Choices[0]; {
-	case len(c.Entries) == 1 && jsonx.IsString(c.Entries[0].Arguments):
-		r.slot = &c.Entries[0].Arguments
-	case len(c.Content) > 2:
-		r.slot = &c.Content
-	case len(c.Reasoning) > 2 && c.Fields != bothFields:
-		r.slot = &c.Reasoning
-	default:
-		return
-	}
-	start := cap(r.last) - cap(*r.slot) // the slot's value is a slice of last
-	r.before, r.after = r.last[:start], r.last[start+len(*r.slot):]
 }
 
 func (r *Reader) scan(doc []byte, whole bool) bool {

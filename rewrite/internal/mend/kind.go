@@ -56,6 +56,7 @@ const (
 
 	BadHistory
 	StructuredOutput
+	RecipeFailed
 
 	// These mend the request. They come last, since a tally has room for 64 kinds.
 	ResultOrder
@@ -130,6 +131,7 @@ var kindNames = [Kinds]string{
 	HostedTool:         "hosted_tool",
 	TokenLimit:         "token_limit",
 	UnreadablePart:     "unreadable_part",
+	RecipeFailed:       "recipe_failed",
 }
 
 func (k Kind) String() string { return kindNames[k] }

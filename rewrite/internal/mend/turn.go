@@ -55,6 +55,7 @@ type Config struct {
 	OneCall       bool   // only the first call goes out
 	ParserOff     bool   // the server should not parse calls
 	LosesLastCall bool   // the server's stream may end a call before its arguments
+	SecondView    bool   // the text is raw, and the entries are what the server's parser made of it
 	GuardJSON     bool   // the answer must be one whole JSON value
 	Muted         Output // the client has had an earlier generation's
 	Opaque        bool   // tool entries that could not be read have gone out as they came
@@ -130,7 +131,7 @@ func (t *Turn) Delta(c *chat.Choice) error {
 	t.out.reset()
 	t.noteShape(c)
 	t.feed(c)
-	if len(c.Entries) > 0 {
+	if len(c.Entries) > 0 && t.heedsEntries() {
 		t.entries(c.Entries)
 	}
 	if t.next < len(t.calls) && !t.WholeAnswer {
@@ -143,6 +144,11 @@ func (t *Turn) Delta(c *chat.Choice) error {
 	}
 	c.Events = t.out.events
 	return t.err
+}
+
+// heedsEntries takes a second view only of a call that the family's parser has seen no trace of.
+func (t *Turn) heedsEntries() bool {
+	return !t.SecondView || t.serverCalls > 0 || t.Scope != parsers.NoCalls && !t.SawCall()
 }
 
 func (t *Turn) noteShape(c *chat.Choice) {
@@ -340,6 +346,12 @@ func (t *Turn) assignID(c *call) {
 func (t *Turn) InCall() bool {
 	return slices.ContainsFunc(t.calls[t.next:], func(c *call) bool { return !c.closed })
 }
+
+// SawCall reports whether the text has had a call's opener, whatever became of it.
+func (t *Turn) SawCall() bool { return t.parser != nil && t.parser.SawCall() }
+
+// HasRead reports whether any text has come.
+func (t *Turn) HasRead() bool { return t.flow.contentIn+t.flow.reasoningIn > 0 }
 
 // Sent is what the turn has given.
 func (t *Turn) Sent() Output { return t.given }

@@ -83,6 +83,24 @@ func (e *Editor) SetPieces(key string, value [][]byte) {
 	e.changes = append(e.changes, change{key, value})
 }
 
+// Keys lists the members that the object has now. One may come more than once.
+func (e *Editor) Keys() (keys []string) {
+	for _, m := range e.Object.Members {
+		keys = append(keys, m.Key)
+	}
+	for _, c := range e.changes {
+		keys = append(keys, c.key)
+	}
+	return slices.DeleteFunc(keys, func(key string) bool { return e.Value(key) == nil })
+}
+
+// Clone returns an editor whose further changes are its own.
+func (e *Editor) Clone() *Editor {
+	clone := *e
+	clone.changes = slices.Clone(e.changes)
+	return &clone
+}
+
 // Remove deletes a member, if it is there.
 func (e *Editor) Remove(key string) { e.SetPieces(key, nil) }
 

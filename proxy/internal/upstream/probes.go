@@ -1,0 +1,163 @@
+package upstream
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/valyala/fasthttp"
+	"go.uber.org/zap"
+
+	"github.com/toolmend/toolmend/proxy/internal/http1"
+	"github.com/toolmend/toolmend/rewrite"
+)
+
+const (
+	// probeWait is how long requests wait for a model's first probes, before they are served without.
+	probeWait = 3 * time.Second
+	// sideTimeout bounds one request of a probe or a recipe. A probe queues behind the server's other work.
+	sideTimeout = time.Minute
+	// Probes that found no recipe are repeated after firstRetry, and then at twice the interval, up to lastRetry.
+	firstRetry, lastRetry = time.Minute, time.Hour
+	// doubtInterval is the least time between probes that a failed recipe asks for.
+	doubtInterval = 10 * time.Second
+	maxProbed     = 256
+)
+
+// probes is what has been probed on an upstream, or is being probed.
+type probes struct {
+	mu      sync.Mutex // guards the entries' fields
+	entries *lru.Cache[hash, *probed]
+}
+
+type probed struct {
+	findings *rewrite.Findings // nil until the first probes have ended
+	epoch    uint64
+	began    time.Time     // the latest probes
+	running  chan struct{} // closed when they end; nil once they have
+	due      time.Time     // when to probe again, or zero for never
+	interval time.Duration // from the last failure to due
+}
+
+// A Subject is a model as one route would have it probed.
+type Subject struct {
+	Plan  rewrite.Plan
+	Model Model
+}
+
+func (s *Subject) key() hash {
+	p := &s.Plan
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %p", s.Model, p.Root, p.Server, p.Route.Parser, p.Route.Recipe, p.Route.Thinking, p.Route.Catalog))
+}
+
+// entry returns what is known since the last restart, or nil. The caller holds the lock.
+func (u *Upstream) entry(key hash) *probed {
+	if e, ok := u.probes.entries.Get(key); ok && e.epoch == u.epoch.Load() {
+		return e
+	}
+	return nil
+}
+
+// Findings returns what probes have shown so far, which may be nil, and whether some are under way.
+func (u *Upstream) Findings(s *Subject) (findings *rewrite.Findings, probing bool) {
+	u.probes.mu.Lock()
+	defer u.probes.mu.Unlock()
+	if e := u.entry(s.key()); e != nil {
+		return e.findings, e.running != nil
+	}
+	return nil, false
+}
+
+// Probe is Findings for a request that would use them. It starts the probes that are due, with the client's
+// credentials, and waits a short while for a model's first.
+func (u *Upstream) Probe(s *Subject, client *fasthttp.RequestHeader) *rewrite.Findings {
+	key, now := s.key(), time.Now()
+	u.probes.mu.Lock()
+	e := u.entry(key)
+	if e == nil {
+		e = &probed{epoch: u.epoch.Load(), due: now}
+		u.probes.entries.Add(key, e)
+	}
+	if e.running == nil && !e.due.IsZero() && !now.Before(e.due) {
+		e.began, e.running = now, make(chan struct{})
+		go u.probe(e, *s, &Side{Upstream: u, Prefix: s.Model.Prefix, headers: ProbeHeaders(client)})
+	}
+	findings, running, deadline := e.findings, e.running, e.began.Add(probeWait)
+	u.probes.mu.Unlock()
+	if findings != nil || running == nil {
+		return findings
+	}
+	select {
+	case <-running:
+	case <-time.After(time.Until(deadline)):
+	}
+	findings, _ = u.Findings(s)
+	return findings
+}
+
+func (u *Upstream) probe(e *probed, s Subject, side *Side) {
+	var found *rewrite.Findings
+	defer func() { u.conclude(e, found, side.denied) }()
+	defer http1.LogPanic(u.log)
+	s.Plan.Upstream = side
+	found = rewrite.Probe(s.Plan, s.Model.Name)
+	if side.denied {
+		return
+	}
+	u.log.Info("model probed", zap.Stringer("upstream", u.Address), zap.String("model", s.Model.Name[:min(len(s.Model.Name), 128)]),
+		zap.String("recipe", string(found.Recipe())), zap.String("reason", found.Reason))
+}
+
+// conclude stores a result. Probes that were turned away say nothing of the model, but only of one client's
+// credentials or quota, so the next request tries with its own.
+func (u *Upstream) conclude(e *probed, found *rewrite.Findings, denied bool) {
+	u.probes.mu.Lock()
+	defer u.probes.mu.Unlock()
+	close(e.running)
+	e.running = nil
+	switch {
+	case denied:
+		return
+	case found.Recipe() != "":
+		e.due, e.interval = time.Time{}, 0
+	default:
+		e.interval = min(max(2*e.interval, firstRetry), lastRetry)
+		e.due = time.Now().Add(e.interval)
+	}
+	e.findings = found
+}
+
+// Doubt has the model probed again soon. Until then its findings stay, so one request's failure changes
+// nothing for another.
+func (u *Upstream) Doubt(s *Subject) {
+	u.probes.mu.Lock()
+	defer u.probes.mu.Unlock()
+	if e := u.entry(s.key()); e != nil && e.due.IsZero() {
+		e.due = e.began.Add(doubtInterval)
+	}
+}
+
+// A Side makes the requests that one probe, or one client's recipe, needs beside its generations.
+type Side struct {
+	Upstream *Upstream
+	Prefix   string                  // of the client's path
+	Client   *fasthttp.RequestHeader // for its credentials, which are copied when first needed
+
+	headers Headers
+	denied  bool // a request was turned away for its credentials or their quota
+}
+
+// Post implements rewrite.Upstream.
+func (s *Side) Post(path string, body [][]byte) (status int, answer []byte, err error) {
+	if s.headers == nil {
+		s.headers = ProbeHeaders(s.Client)
+	}
+	status, answer, err = s.Upstream.Ask(fasthttp.MethodPost, s.Prefix+path, bytes.Join(body, nil), s.headers, time.Now().Add(sideTimeout))
+	// A gateway may forbid the side routes alone, which is a fact about the model.
+	turnedAway := status == fasthttp.StatusUnauthorized || status == fasthttp.StatusForbidden || status == fasthttp.StatusTooManyRequests
+	s.denied = s.denied || turnedAway && (path == string(rewrite.Chat) || status == fasthttp.StatusTooManyRequests)
+	return status, answer, http1.Innermost(err)
+}

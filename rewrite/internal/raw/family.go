@@ -1,0 +1,135 @@
+package raw
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/toolmend/toolmend/internal/jsonx"
+	"github.com/toolmend/toolmend/internal/schema"
+	"github.com/toolmend/toolmend/internal/servers"
+	"github.com/toolmend/toolmend/parsers"
+)
+
+// The words of every probe, which are toolmend's own.
+const (
+	ProbeTools = `[{"type":"function","function":{"name":"tide_table","description":"Gives the tides of a harbour.",` +
+		`"parameters":{"type":"object","properties":{"harbour":{"type":"string"},"days":{"type":"integer"}},"required":["harbour"]}}}]`
+	ProbeQuestion = "Call the tool for the tides of Wick"
+
+	probeTool, probeArguments, probeResult = "tide_table", `{"harbour": "Wick", "days": 2}`, "High water at noon"
+
+	pastCall = `{"model":%s,"tools":` + ProbeTools + `,"messages":[{"role":"user","content":"` + ProbeQuestion + `"},` +
+		`{"role":"assistant","content":"","tool_calls":[{"id":%[2]q,"type":"function","function":{"name":"` + probeTool + `","arguments":%[3]q}}]},` +
+		`{"role":"tool","tool_call_id":%[2]q,"content":"` + probeResult + `"}]}`
+)
+
+// Kimi's templates print the id in place of the name, and Mistral's refuse all but nine letters and digits.
+var pastIDs = []string{"functions." + probeTool + ":0", "a1b2c3d4e"}
+
+// maxPastCall bounds what is searched for a call. No template comes near it.
+const maxPastCall = 2 << 10
+
+// PastCall returns what the server's template writes between a question and the result of a known call.
+// That is "" if it prints no past call.
+func PastCall(u Upstream, server *servers.Profile, model string) (string, error) {
+	var prompt Prompt
+	err := ErrRefused
+	for i := 0; i < len(pastIDs) && errors.Is(err, ErrRefused); i++ {
+		prompt, err = Render(u, server, fmt.Appendf(nil, pastCall, jsonx.AppendString(nil, model), pastIDs[i], probeArguments))
+	}
+	if err != nil {
+		return "", err
+	}
+	text, err := prompt.whole(u, server, model)
+	_, text, _ = strings.Cut(text, ProbeQuestion)
+	text, _, _ = strings.Cut(text, probeResult)
+	if !strings.Contains(text, "Wick") {
+		return "", err
+	}
+	return text[:min(len(text), maxPastCall)], err
+}
+
+// Reader returns the family that reads a past call back, or nil. Families overlap, so of several it takes the one
+// that leaves least before the call unread; then the named one; then one that would write it so, and end the
+// turn so; and then the first.
+func Reader(text string, families []*parsers.Family, named *parsers.Family) *parsers.Family {
+	var best *parsers.Family
+	var bestRank [4]int
+	for _, f := range families {
+		unread, ok := leastUnread(text, f)
+		if !ok {
+			continue
+		}
+		ends := slices.ContainsFunc(f.EndsOfTurn(), func(end string) bool { return strings.Contains(text, end) })
+		rank := [4]int{unread, unless(f == named), unless(writesAlike(text, f)), unless(ends)}
+		if best == nil || slices.Compare(rank[:], bestRank[:]) < 0 {
+			best, bestRank = f, rank
+		}
+	}
+	return best
+}
+
+func unless(holds bool) int {
+	if holds {
+		return 0
+	}
+	return 1
+}
+
+func writesAlike(text string, f *parsers.Family) bool {
+	squeeze := func(s string) string { return strings.Join(strings.Fields(s), "") }
+	layout := f.Layout(probeTool, 0)
+	return strings.Contains(squeeze(text), squeeze(layout.Open+layout.Before+f.WriteArguments(probeArguments)))
+}
+
+// leastUnread reads from each place where the model's own output may begin, since a role's header comes first.
+func leastUnread(text string, f *parsers.Family) (least int, ok bool) {
+	tools := schema.NewTools(ProbeTools)
+	for start := range strings.Index(text, "Wick") {
+		if start > 0 && !strings.ContainsAny(text[start-1:start+1], "<>[]\n ") {
+			continue
+		}
+		r := readBack{unread: start}
+		p := f.NewParser(parsers.Options{Tools: tools, Scope: parsers.AllCalls}, &r)
+		_ = cmp.Or(p.Feed([]byte(text[start:])), p.End(parsers.Normal)) // what follows the call may break it
+		if r.right() && (!ok || r.unread < least) {
+			least, ok = r.unread, true
+		}
+	}
+	return least, ok
+}
+
+// readBack collects a parser's first call.
+type readBack struct {
+	unread    int // bytes before it that were text
+	name      string
+	arguments []byte
+	ended     bool
+}
+
+func (r *readBack) Reasoning(text []byte) { r.Text(text) }
+
+func (r *readBack) Text(text []byte) {
+	if r.name == "" {
+		r.unread += len(text)
+	}
+}
+
+func (r *readBack) CallStart(c parsers.Call) { r.name = cmp.Or(r.name, c.Name) }
+
+func (r *readBack) Arguments(json []byte) {
+	if !r.ended {
+		r.arguments = append(r.arguments, json...)
+	}
+}
+
+func (r *readBack) CallEnd() { r.ended = true }
+
+func (r *readBack) right() bool {
+	return r.ended && r.name == probeTool && gjson.GetBytes(r.arguments, "[harbour,days]").Raw == `["Wick",2]`
+}
