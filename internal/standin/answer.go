@@ -117,7 +117,7 @@ func (a *answer) stream(ctx context.Context, w http.ResponseWriter) {
 			}
 			d.finish = a.finishReason(called)
 		}
-		out.step(d)
+		out.step(d, step)
 	}
 	out.end()
 }

@@ -52,15 +52,21 @@ func (r *Request) Write(t Turn) string {
 		b.WriteString(t.Reasoning + thinkClose)
 	}
 	b.WriteString(t.Text)
-	if len(t.Calls) == 0 || len(r.Tools) == 0 {
-		return b.String()
+	if len(r.Tools) > 0 {
+		b.WriteString(f.writeCalls(t.Calls))
 	}
-	calls := make([]string, len(t.Calls))
-	for i, c := range t.Calls {
-		calls[i] = fmt.Sprintf(f.call, c.Name, f.writeArguments(c.Arguments))
-	}
-	fmt.Fprintf(&b, f.section, strings.Join(calls, f.separator))
 	return b.String()
+}
+
+func (f *Format) writeCalls(calls []Call) string {
+	if len(calls) == 0 {
+		return ""
+	}
+	written := make([]string, len(calls))
+	for i, c := range calls {
+		written[i] = fmt.Sprintf(f.call, c.Name, f.writeArguments(c.Arguments))
+	}
+	return fmt.Sprintf(f.section, strings.Join(written, f.separator))
 }
 
 func (f *Format) writeArguments(object string) string {

@@ -29,14 +29,17 @@ func (s *Server) render(r *Request) string {
 		for _, part := range m.Get("content").Array() { // a string is its own only part
 			b.WriteString(cmp.Or(part.Str, part.Get("text").Str))
 		}
+		var calls []Call
 		for _, f := range m.Get("tool_calls.#.function").Array() {
-			fmt.Fprintf(&b, s.Format.call, f.Get("name").Str, s.Format.writeArguments(f.Get("arguments").Str))
+			calls = append(calls, Call{f.Get("name").Str, f.Get("arguments").Str})
 		}
-		b.WriteString("\n")
+		b.WriteString(s.Format.writeCalls(calls) + s.Format.endOfTurn + "\n")
 	}
 	b.WriteString("<assistant>")
-	if r.thinking {
+	if f := s.Format; r.thinking && f.promptOpensReasoning {
 		b.WriteString(thinkOpen)
+	} else if f.thinks && !r.thinking {
+		b.WriteString(thinkOpen + thinkClose)
 	}
 	return b.String()
 }

@@ -7,7 +7,7 @@
 //
 // A request goes through request.go and refusal.go, prompt.go (the chat template), tokens.go (the engine), answer.go
 // (which parser runs), trtllm.go or whole.go (the parsers) and wire.go (each server's JSON). format.go has the model
-// families, and responses.go TensorRT-LLM's Responses route.
+// families, responses.go TensorRT-LLM's Responses route, and vllm.go vLLM's token ids.
 package standin
 
 import (
@@ -36,6 +36,9 @@ type Version string
 // TRTLLM12 is TensorRT-LLM 1.2.
 const TRTLLM12 Version = "1.2"
 
+// window is the max_model_len that vLLM and SGLang state. It is not enforced.
+const window = 131072
+
 // Options are a server's flags and its model.
 type Options struct {
 	Kind    Kind
@@ -57,7 +60,8 @@ type Options struct {
 	SpellMarkers  bool          // the model writes call markers as several ordinary tokens
 }
 
-// A Server serves chat completions with one choice, /v1/models and /health; TensorRT-LLM also /v1/responses.
+// A Server serves chat completions with one choice, /v1/models and /health; TensorRT-LLM also /v1/responses, and
+// vLLM /tokenize and /detokenize.
 type Server struct {
 	Options
 	mux *http.ServeMux
@@ -77,6 +81,10 @@ func New(o Options) *Server {
 	if o.Kind == TRTLLM {
 		s.mux.HandleFunc("POST /v1/responses", s.responses)
 	}
+	if o.Kind == VLLM {
+		s.mux.HandleFunc("POST /tokenize", s.tokenizeRoute)
+		s.mux.HandleFunc("POST /detokenize", s.detokenizeRoute)
+	}
 	return s
 }
 
@@ -94,7 +102,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *Server) models(w http.ResponseWriter, _ *http.Request) {
 	root := ""
 	if s.Kind == VLLM || s.Kind == SGLang {
-		root = `,"root":` + Quote(s.Name)
+		root = fmt.Sprintf(`,"root":%s,"max_model_len":%d`, Quote(s.Name), window)
 	}
 	writeJSON(w, http.StatusOK, fmt.Sprintf(`{"object":"list","data":[{"id":%s,"object":"model","created":%d,"owned_by":%q%s}]}`,
 		Quote(s.Name), created, dialects[s.Kind].owner, root))

@@ -12,8 +12,9 @@ import (
 // A token is the text of one token, as the server's parsers get it.
 type token struct {
 	text      string
-	reasoning bool // the reasoning parser took it
-	fatal     bool // the grammar rejects it, and the request fails
+	written   string // as the model wrote it
+	reasoning bool   // the reasoning parser took it
+	fatal     bool   // the grammar rejects it, and the request fails
 }
 
 // word cuts ordinary text about as finely as a real vocabulary does.
@@ -54,7 +55,7 @@ func (s *Server) generate(r *Request) (tokens []token, finish string) {
 		}
 	}
 	tokens = s.splitReasoning(r, words)
-	tokens = append(tokens, token{})
+	tokens = append(tokens, token{written: s.Format.endOfTurn})
 	s.showSpecialTokens(r, tokens)
 
 	limit := int(cmp.Or(r.body.Get("max_completion_tokens").Int(), r.body.Get("max_tokens").Int()))
@@ -99,6 +100,7 @@ func (s *Server) splitReasoning(r *Request, words []string) []token {
 		case w != thinkOpen:
 			tokens[i] = token{text: w, reasoning: true}
 		}
+		tokens[i].written = w
 	}
 	return tokens
 }

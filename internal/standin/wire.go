@@ -88,8 +88,11 @@ func (a *answer) envelope(object, members string) string {
 }
 
 func (a *answer) usage() string {
-	prompt := a.request.promptTokens()
-	return fmt.Sprintf(`"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}`, prompt, len(a.tokens), prompt+len(a.tokens))
+	prompt, completion := a.request.promptTokens(), len(a.tokens)
+	if a.Kind == VLLM {
+		prompt, completion = len(a.Format.encodeText(a.request.Rendered)), len(a.Format.idsOf(a.tokens))
+	}
+	return fmt.Sprintf(`"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}`, prompt, completion, prompt+completion)
 }
 
 func (a *answer) completion(reasoning, content string, calls []Call) string {
@@ -106,7 +109,7 @@ func (a *answer) completion(reasoning, content string, calls []Call) string {
 		message += `,"tool_calls":[` + strings.Join(entries, ",") + "]"
 	}
 	return a.envelope("chat.completion", fmt.Sprintf(`"choices":[{"index":0,"message":{%s},"finish_reason":%q%s}],%s`,
-		message, a.finishReason(len(calls) > 0), d.finished, a.usage()))
+		message, a.finishReason(len(calls) > 0), a.withIDs(d.finished, a.tokens), a.usage()+a.promptIDs()))
 }
 
 // A delta is what one step gives.
@@ -126,7 +129,7 @@ type eventStream struct {
 func (a *answer) newEventStream(w http.ResponseWriter) eventStream {
 	w.Header().Set("Content-Type", "text/event-stream")
 	s := eventStream{a, dialects[a.Kind], w}
-	first := s.chunk(s.firstDelta, "")
+	first := strings.TrimSuffix(s.chunk(s.firstDelta, "", nil), "}") + a.promptIDs() + "}"
 	if a.Kind == TRTLLM {
 		first += " "
 	}
@@ -140,23 +143,24 @@ func (s eventStream) frame(data string) {
 	_ = http.NewResponseController(s.w).Flush()
 }
 
-func (s eventStream) chunk(delta, finish string) string {
+func (s eventStream) chunk(delta, finish string, tokens []token) string {
 	rest := s.unfinished
 	if finish != "" {
 		rest = `,"finish_reason":` + Quote(finish) + s.finished
 	}
-	return s.envelope("chat.completion.chunk", `"choices":[{"index":0,"delta":`+delta+rest+"}]")
+	return s.envelope("chat.completion.chunk", `"choices":[{"index":0,"delta":`+delta+s.withIDs(rest, tokens)+"}]")
 }
 
-// step sends a step as one chunk, unless its parser is a sound one, which gives each item its own.
-func (s eventStream) step(d delta) {
+// step sends a step as one chunk, unless its parser is a sound one, which gives each item its own. With
+// token ids, every step is exactly one chunk, even while the parser holds its text.
+func (s eventStream) step(d delta, tokens []token) {
 	parts := []delta{d}
-	if s.Kind != TRTLLM || s.Format == GLM47 && s.parsing != asArguments {
+	if !s.wantsIDs() && (s.Kind != TRTLLM || s.Format == GLM47 && s.parsing != asArguments) {
 		parts = s.spread(d)
 	}
 	for _, p := range parts {
-		if p.reasoning != "" || p.content != "" || len(p.items) > 0 || p.finish != "" {
-			s.frame(s.chunk(s.deltaJSON(p), p.finish))
+		if s.wantsIDs() || p.reasoning+p.content+p.finish != "" || len(p.items) > 0 {
+			s.frame(s.chunk(s.deltaJSON(p), p.finish, tokens))
 		}
 	}
 }
