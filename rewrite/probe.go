@@ -25,6 +25,9 @@ type Upstream interface {
 type Findings struct {
 	// Family is the one that reads the server's template, or else the plan's.
 	Family *parsers.Family
+	// ByTemplate says that the template has shown the family. If it writes calls that none reads, Unread is one.
+	ByTemplate bool
+	Unread     *parsers.Sample
 	// Reason says how the family was found, and why a recipe is trusted or none is. It quotes no upstream.
 	Reason string
 
@@ -66,6 +69,7 @@ type probe struct {
 	server  *servers.Profile
 	found   *Findings
 	reasons []string
+	answer  []byte // the latest generation's
 }
 
 func (pr *probe) run(rows []servers.Recipe) error {
@@ -127,7 +131,9 @@ func (pr *probe) confirmFamily() {
 	case call == "":
 		reason = "the template prints no past call"
 	case reader != nil:
-		pr.found.Family, reason = reader, "the template writes calls as "+reader.ID()
+		pr.found.Family, pr.found.ByTemplate, reason = reader, true, "the template writes calls as "+reader.ID()
+	default:
+		pr.found.Unread = raw.Sample(pr.plan.Upstream, pr.server, pr.model, call)
 	}
 	pr.reasons = append(pr.reasons, reason)
 }
@@ -154,8 +160,8 @@ func (pr *probe) try(row servers.Recipe, normal *Session) error {
 		return fmt.Errorf("its prompt has %d tokens, and the normal one %d", s.generation.usage.Prompt, normal.generation.usage.Prompt)
 	case !s.anyTurn((*mend.Turn).HasRead):
 		return errors.New("no text came")
-	case row.MayDropMarkers && !s.anyTurn((*mend.Turn).SawCall):
-		return errors.New("the model began no call, which would have shown that markers are kept")
+	case row.MayDropMarkers && !raw.ShowsOpener(pr.answer, pr.plan.Family):
+		return errors.New("no call's opener came, which would have shown that markers are kept")
 	case s.counts[mend.ServerParserOn] > 0 && !r.asIs:
 		return errors.New("the server's tool parser ran")
 	}
@@ -204,6 +210,7 @@ func (pr *probe) generate(by *Findings) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
+	pr.answer = answer
 	s.Begin(status, s.AsksStream() && !bytes.HasPrefix(answer, []byte("{")))
 	s.End(s.Write(nil, answer), nil)
 	f := cmp.Or(s.failure, new(Failure))

@@ -153,13 +153,11 @@ func TestPromptTokensFollowThePrompt(t *testing.T) {
 			t.Errorf("%s: %d tokens, want %d", name, got, normal)
 		}
 	}
-	for name, got := range map[string]int64{
-		"no tools":    chat(`"seed":7`),
-		"no thinking": chat(declared + `,"chat_template_kwargs":{"enable_thinking":false}`),
-	} {
-		if got == 0 || got >= normal {
-			t.Errorf("%s: %d tokens, want fewer than %d", name, got, normal)
-		}
+	if got := chat(`"seed":7`); got == 0 || got >= normal {
+		t.Errorf("no tools: %d tokens, want fewer than %d", got, normal)
+	}
+	if got := chat(declared + `,"chat_template_kwargs":{"enable_thinking":false}`); got <= normal {
+		t.Errorf("no thinking: %d tokens, want more than %d for the empty reasoning", got, normal)
 	}
 	if chat(`"tools":[{"type":"function","function":{"name":"tides"}}]`) >= responses(`"tools":[{"type":"function","name":"tides"}]`) {
 		t.Error("Responses should supply missing parameters")

@@ -26,9 +26,9 @@ const (
 	intro = `toolmend demo
 
 The server here is a built-in stand-in, not a real one: it runs no model, and passes a fixed reply
-through parsers that have the bugs of TensorRT-LLM and vLLM. The proxy is the real one, with only
-the server's address set. Each request goes over HTTP twice, and the columns show what a client
-that works like openai-python 2.29 ends up with.
+through parsers that have the bugs of TensorRT-LLM and vLLM. They stay on. The proxy is the real
+one, with only the server's address set. Each request goes over HTTP twice, and the columns show
+what a client that works like openai-python 2.29 ends up with.
 `
 	outro = `
 Examine your own server:  toolmend doctor http://HOST:PORT

@@ -35,10 +35,21 @@ func TestRun(t *testing.T) {
 	}
 }
 
+// The servers' parsers destroy these, so that only the raw text can give them.
+func TestScenesGoByRawText(t *testing.T) {
+	trimmed, cut := scenes[1], scenes[2]
+	trimmed.turn = standin.Turn{Calls: []standin.Call{{Name: "get_weather", Arguments: `{"city": " Paris "}`}}}
+	cut.turn = standin.Turn{Reasoning: "Größe 𓆝.", Text: `{"capital": "<tool_call>"}`}
+	var b strings.Builder
+	if err := play(&b, []scene{trimmed, cut}); err != nil || strings.Count(b.String(), "WRONG") != 2 {
+		t.Errorf("%v\n%s", err, &b)
+	}
+}
+
 func TestAWrongResultIsAnError(t *testing.T) {
-	// The server trims this value, which no proxy can undo.
+	// A model that is shown no tools writes no call.
 	s := scenes[1]
-	s.turn = standin.Turn{Calls: []standin.Call{{Name: "get_weather", Arguments: `{"city": " Paris "}`}}}
+	s.request.Tools = nil
 	if err := play(io.Discard, []scene{s}); err == nil || !strings.Contains(err.Error(), "is wrong") {
 		t.Errorf("got %v", err)
 	}

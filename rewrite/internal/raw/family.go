@@ -1,9 +1,11 @@
 package raw
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,9 +25,9 @@ const (
 
 	probeTool, probeArguments, probeResult = "tide_table", `{"harbour": "Wick", "days": 2}`, "High water at noon"
 
-	pastCall = `{"model":%s,"tools":` + ProbeTools + `,"messages":[{"role":"user","content":"` + ProbeQuestion + `"},` +
-		`{"role":"assistant","content":"","tool_calls":[{"id":%[2]q,"type":"function","function":{"name":"` + probeTool + `","arguments":%[3]q}}]},` +
-		`{"role":"tool","tool_call_id":%[2]q,"content":"` + probeResult + `"}]}`
+	conversation = `{"model":%s,"tools":` + ProbeTools + `,"messages":[{"role":"user","content":"` + ProbeQuestion + `"},%s]}`
+	pastCall     = `{"role":"assistant","content":"","tool_calls":[{"id":%q,"type":"function","function":{"name":"` + probeTool + `","arguments":%q}}]},` +
+		`{"role":"tool","tool_call_id":%[1]q,"content":"` + probeResult + `"}`
 )
 
 // Kimi's templates print the id in place of the name, and Mistral's refuse all but nine letters and digits.
@@ -37,11 +39,20 @@ const maxPastCall = 2 << 10
 // PastCall returns what the server's template writes between a question and the result of a known call.
 // That is "" if it prints no past call.
 func PastCall(u Upstream, server *servers.Profile, model string) (string, error) {
-	var prompt Prompt
-	err := ErrRefused
+	return renderCall(u, server, model, probeArguments)
+}
+
+func renderCall(u Upstream, server *servers.Profile, model, arguments string) (text string, err error) {
+	err = ErrRefused
 	for i := 0; i < len(pastIDs) && errors.Is(err, ErrRefused); i++ {
-		prompt, err = Render(u, server, fmt.Appendf(nil, pastCall, jsonx.AppendString(nil, model), pastIDs[i], probeArguments))
+		text, err = renderTurn(u, server, model, fmt.Sprintf(pastCall, pastIDs[i], arguments))
 	}
+	return text, err
+}
+
+// renderTurn returns the prompt between the question and the result, if that names the harbour.
+func renderTurn(u Upstream, server *servers.Profile, model, messages string) (string, error) {
+	prompt, err := Render(u, server, fmt.Appendf(nil, conversation, jsonx.AppendString(nil, model), messages))
 	if err != nil {
 		return "", err
 	}
@@ -53,6 +64,39 @@ func PastCall(u Upstream, server *servers.Profile, model string) (string, error)
 	}
 	return text[:min(len(text), maxPastCall)], err
 }
+
+var leadingTag = regexp.MustCompile(`^(<[^<>]+>|\[[^][]+\])`)
+
+// Sample returns a call as the model itself would write it. A turn of plain text shows what the template puts
+// around that. Where it does not, the sample has only a Text, which is the past call that is given.
+func Sample(u Upstream, server *servers.Profile, model, past string) *parsers.Sample {
+	const arguments = `{"harbour": "Wick", "month": "August"}`
+	// A failure gives no text, in which nothing is found.
+	call, _ := renderCall(u, server, model, arguments)
+	plain, _ := renderTurn(u, server, model, `{"role":"assistant","content":"Wick"},{"role":"user","content":"`+probeResult+`"}`)
+	header, after, _ := strings.Cut(plain, "Wick")
+	end := leadingTag.FindString(strings.TrimSpace(after))
+	call, begun := strings.CutPrefix(call, header)
+	call, _, ended := strings.Cut(call, end)
+	if end == "" || !begun || !ended {
+		return &parsers.Sample{Text: past}
+	}
+	return &parsers.Sample{Name: probeTool, Arguments: arguments, Text: call, End: end}
+}
+
+// ShowsOpener reports whether a Responses stream has the first marker of the family's calls as it is written.
+// The parser cannot tell, since it also reads markup that has lost its special tokens.
+func ShowsOpener(events []byte, f *parsers.Family) bool {
+	var text strings.Builder
+	for line := range bytes.Lines(events) {
+		text.WriteString(gjson.GetBytes(bytes.TrimPrefix(line, []byte("data:")), "delta").Str)
+	}
+	layout := f.Layout(probeTool, 0)
+	head, _, _ := strings.Cut(squeeze(layout.Open+layout.Before), probeTool)
+	return head != "" && strings.Contains(squeeze(text.String()), cmp.Or(leadingTag.FindString(head), head))
+}
+
+func squeeze(s string) string { return strings.Join(strings.Fields(s), "") }
 
 // Reader returns the family that reads a past call back, or nil. Families overlap, so of several it takes the one
 // that leaves least before the call unread; then the named one; then one that would write it so, and end the
@@ -82,7 +126,6 @@ func unless(holds bool) int {
 }
 
 func writesAlike(text string, f *parsers.Family) bool {
-	squeeze := func(s string) string { return strings.Join(strings.Fields(s), "") }
 	layout := f.Layout(probeTool, 0)
 	return strings.Contains(squeeze(text), squeeze(layout.Open+layout.Before+f.WriteArguments(probeArguments)))
 }
