@@ -107,7 +107,7 @@ func fill(b *budget.Body, source io.Reader, length, limit int) error {
 	for err := error(nil); max(length, len(b.Bytes)) <= limit; {
 		size := len(b.Bytes)
 		switch {
-		case size == length || err == io.EOF:
+		case size == length || errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
 			return err
