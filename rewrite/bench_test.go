@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"fmt"
+	"path"
 	"strings"
 	"testing"
 )
@@ -35,7 +36,7 @@ func steadyStates(t testing.TB, run func(name string, step func())) {
 			}
 			var r *rig
 			steps := 0
-			run(fmt.Sprintf("%s/%s", api[strings.LastIndex(string(api), "/")+1:], kind.name), func() {
+			run(fmt.Sprintf("%s/%s", path.Base(string(api)), kind.name), func() {
 				if steps++; steps%20_000 == 1 { // before the limit of a call
 					mode := "MODE=repair"
 					if kind.name == "raw-arguments" {
@@ -52,7 +53,33 @@ func steadyStates(t testing.TB, run func(name string, step func())) {
 				}
 			})
 		}
+		steadyIDs(t, api, run)
 	}
+}
+
+// steadyIDs is the state of text that comes by vLLM's token ids.
+func steadyIDs(t testing.TB, api API, run func(name string, step func())) {
+	e := newEngine()
+	e.words = append(e.words, " the", " quay", " is", " free", " now")
+	opening := e.steps("Go.", "", 1, "")[0]
+	var frames [][]byte
+	for id := 256 + len(e.words) - 5; id < 256+len(e.words); id++ {
+		frames = append(frames, []byte(choice(fmt.Sprintf(`"delta":{"content":%q},"logprobs":null,"finish_reason":null,"token_ids":[%d]`, e.words[id-256], id))))
+	}
+	var r *rig
+	plan, steps := e.probed(t), 0
+	run(fmt.Sprintf("%s/by-token-ids", path.Base(string(api))), func() {
+		if steps++; steps%20_000 == 1 {
+			r = sent(t, plan, api, chunkRequests[api])
+			r.Begin(200, true)
+			r.write(opening)
+		}
+		for _, f := range frames {
+			if r.out = r.Write(r.out[:0], f); len(r.out) == 0 || r.Recipe() == "" {
+				t.Fatalf("nothing left for %s", f)
+			}
+		}
+	})
 }
 
 func TestNoAllocationPerChunk(t *testing.T) {

@@ -85,7 +85,7 @@ func (v *Vocabulary) Fetch(u Upstream) error {
 	for size := fetchBatch; size > 0; {
 		before := len(v.text)
 		switch err := v.fetchNext(u, size); {
-		case errors.Is(err, ErrRefused) && before > 0:
+		case errors.Is(err, ErrRefused) && (size > 1 || before > 0):
 			size /= 2
 		case err != nil:
 			return err
