@@ -12,7 +12,7 @@ import (
 func TestTextChunksPassWithoutAllocation(t *testing.T) {
 	for _, mode := range []string{"repair", "reparse", "observe", "off"} {
 		l := listen(t)
-		w := startAt(t, "http://"+l.Addr().String(), "MODE="+mode, "SERVER=vllm", "PARSER=qwen3").dial(rawPost(rewrite.Chat, chatStream))
+		w := startAt(t, "http://"+l.Addr().String(), "MODE="+mode, "SERVER=vllm", "PARSER=qwen3", "RECIPE=off").dial(rawPost(rewrite.Chat, chatStream))
 		server, err := l.Accept()
 		must(t, err)
 		defer server.Close()

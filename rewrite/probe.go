@@ -69,7 +69,6 @@ type probe struct {
 	server  *servers.Profile
 	found   *Findings
 	reasons []string
-	answer  []byte // the latest generation's
 }
 
 func (pr *probe) run(rows []servers.Recipe) error {
@@ -158,9 +157,9 @@ func (pr *probe) try(row servers.Recipe, normal *Session) error {
 		return err
 	case s.generation.usage.Prompt != normal.generation.usage.Prompt:
 		return fmt.Errorf("its prompt has %d tokens, and the normal one %d", s.generation.usage.Prompt, normal.generation.usage.Prompt)
-	case !s.anyTurn((*mend.Turn).HasRead):
+	case s.tap.Len() == 0:
 		return errors.New("no text came")
-	case row.MayDropMarkers && !raw.ShowsOpener(pr.answer, pr.plan.Family):
+	case row.MayDropMarkers && !raw.ShowsOpener(s.tap.String(), pr.plan.Family):
 		return errors.New("no call's opener came, which would have shown that markers are kept")
 	case s.counts[mend.ServerParserOn] > 0 && !r.asIs:
 		return errors.New("the server's tool parser ran")
@@ -202,6 +201,7 @@ func (pr *probe) generate(by *Findings) (*Session, error) {
 	if failure != nil {
 		return nil, errors.New(failure.Detail)
 	}
+	s.tap = new(strings.Builder)
 	path, pieces, err := s.shape(body)
 	if err != nil {
 		return nil, err
@@ -210,7 +210,6 @@ func (pr *probe) generate(by *Findings) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	pr.answer = answer
 	s.Begin(status, s.AsksStream() && !bytes.HasPrefix(answer, []byte("{")))
 	s.End(s.Write(nil, answer), nil)
 	f := cmp.Or(s.failure, new(Failure))

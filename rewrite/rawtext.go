@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/rewrite/internal/chat"
 	"github.com/toolmend/toolmend/rewrite/internal/mend"
 	"github.com/toolmend/toolmend/rewrite/internal/raw"
@@ -112,16 +113,22 @@ func (s *Session) decode(f *chat.Frame) (*chat.Frame, error) {
 	if f.Usage != nil && s.generation.usage.Prompt < s.raw.PromptTokens-slack {
 		return nil, errors.New("the server did not take the prompt that it was given")
 	}
-	if s.generation.decoder == nil {
-		return f, nil
+	if decoder := s.generation.decoder; decoder != nil {
+		var err error
+		f, err = decoder.Decode(f)
+		if err != nil {
+			return nil, err
+		}
+		f.Irregular = true
 	}
-	f, err := s.generation.decoder.Decode(f)
-	if err != nil {
-		return nil, err
-	}
-	f.Irregular = true
 	for i := range f.Choices {
-		f.Choices[i].NameReasoning(config.ReasoningField(s.profile.ReasoningKey))
+		c := &f.Choices[i]
+		if s.generation.config.SecondView {
+			c.NameReasoning(config.ReasoningField(s.profile.ReasoningKey))
+		}
+		if s.tap != nil {
+			s.tap.WriteString(jsonx.Unquote(c.Reasoning) + jsonx.Unquote(c.Content))
+		}
 	}
 	return f, nil
 }

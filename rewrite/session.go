@@ -3,6 +3,7 @@ package rewrite
 import (
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/schema"
@@ -76,8 +77,9 @@ type Session struct {
 	retries       int // generations that were given up
 	earlierTokens int // their output
 
-	dropped []config.Recipe // those that cannot carry the request, or have failed it
-	doubts  bool            // one of them failed in a way that the request may not be to blame for
+	dropped []config.Recipe  // those that cannot carry the request, or have failed it
+	doubts  bool             // one of them failed in a way that the request may not be to blame for
+	tap     *strings.Builder // in a probe, collects the text that the recipe brings
 }
 
 // NewSession begins to serve a request. It returns the body to give to Shape: the client's own, or one

@@ -1,17 +1,15 @@
-# Qwen3-Coder on SGLang. The server runs without --tool-call-parser, so toolmend makes the calls from raw text.
+# Qwen3-Coder on SGLang. The server keeps its parser, and toolmend gets the raw text past it.
 form: sidecar
 
 settings:
   SERVER: sglang
-  MODE: reparse
-  PARSER: qwen3_coder
 
 engine:
   port: 30000
   container:
-    image: lmsysorg/sglang:v0.5.9
+    image: lmsysorg/sglang:v1.0.1
     command: [python3, -m, sglang.launch_server]
-    args: [--model-path=Qwen/Qwen3-Coder-30B-A3B-Instruct, --host=0.0.0.0, --port=30000]
+    args: [--model-path=Qwen/Qwen3-Coder-30B-A3B-Instruct, --tool-call-parser=qwen3_coder, --host=0.0.0.0, --port=30000]
     env:
       # The image has no account for the unprivileged user.
       - {name: HOME, value: /home/engine}

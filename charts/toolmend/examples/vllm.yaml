@@ -1,4 +1,4 @@
-# Qwen3 on vLLM. The server keeps its own parsers, and toolmend mends what they get wrong.
+# Qwen3 on vLLM. The server keeps its own parsers, and toolmend gets the raw text past them.
 form: sidecar
 
 settings:

@@ -148,7 +148,7 @@ func (t *Turn) Delta(c *chat.Choice) error {
 
 // heedsEntries takes a second view only of a call that the family's parser has seen no trace of.
 func (t *Turn) heedsEntries() bool {
-	return !t.SecondView || t.serverCalls > 0 || t.Scope != parsers.NoCalls && !t.SawCall()
+	return !t.SecondView || t.serverCalls > 0 || t.Scope != parsers.NoCalls && !t.parser.SawCall()
 }
 
 func (t *Turn) noteShape(c *chat.Choice) {
@@ -346,12 +346,6 @@ func (t *Turn) assignID(c *call) {
 func (t *Turn) InCall() bool {
 	return slices.ContainsFunc(t.calls[t.next:], func(c *call) bool { return !c.closed })
 }
-
-// SawCall reports whether the text has had a call's opener, whatever became of it.
-func (t *Turn) SawCall() bool { return t.parser != nil && t.parser.SawCall() }
-
-// HasRead reports whether any text has come.
-func (t *Turn) HasRead() bool { return t.flow.contentIn+t.flow.reasoningIn > 0 }
 
 // Sent is what the turn has given.
 func (t *Turn) Sent() Output { return t.given }

@@ -1,7 +1,6 @@
 package raw
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -84,16 +83,12 @@ func Sample(u Upstream, server *servers.Profile, model, past string) *parsers.Sa
 	return &parsers.Sample{Name: probeTool, Arguments: arguments, Text: call, End: end}
 }
 
-// ShowsOpener reports whether a Responses stream has the first marker of the family's calls as it is written.
+// ShowsOpener reports whether the text has the first marker of the family's calls as it is written.
 // The parser cannot tell, since it also reads markup that has lost its special tokens.
-func ShowsOpener(events []byte, f *parsers.Family) bool {
-	var text strings.Builder
-	for line := range bytes.Lines(events) {
-		text.WriteString(gjson.GetBytes(bytes.TrimPrefix(line, []byte("data:")), "delta").Str)
-	}
+func ShowsOpener(text string, f *parsers.Family) bool {
 	layout := f.Layout(probeTool, 0)
 	head, _, _ := strings.Cut(squeeze(layout.Open+layout.Before), probeTool)
-	return head != "" && strings.Contains(squeeze(text.String()), cmp.Or(leadingTag.FindString(head), head))
+	return head != "" && strings.Contains(squeeze(text), cmp.Or(leadingTag.FindString(head), head))
 }
 
 func squeeze(s string) string { return strings.Join(strings.Fields(s), "") }
