@@ -42,27 +42,13 @@ type share struct {
 
 func (s *share) ask(t *testing.T, body string, tools *schema.Tools) {
 	t.Helper()
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.url+"/v1/chat/completions", strings.NewReader(body))
-	if err != nil {
-		t.Fatal(err)
-	}
-	req.Header.Set("Content-Type", "application/json")
-	res, err := http.DefaultClient.Do(req)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer res.Body.Close()
-	data, err := io.ReadAll(res.Body)
-	if err != nil {
-		t.Fatal(err)
-	}
-	answer := gjson.ParseBytes(data)
+	status, answer := postJSON(t, s.url+"/v1/chat/completions", body)
 	s.tokens += int(answer.Get("usage.completion_tokens").Int())
 	calls := answer.Get("choices.0.message.tool_calls.#.function").Array()
 	switch {
-	case res.StatusCode != http.StatusOK:
+	case status != http.StatusOK:
 		s.failed++
-		t.Logf("%s: %.200s", s.name, data)
+		t.Logf("%s: %.200s", s.name, answer.Raw)
 		return
 	case answer.Get("choices.0.finish_reason").Str == "length":
 		s.cut++
@@ -112,4 +98,59 @@ func TestShareOfValidCalls(t *testing.T) {
 	if always.calls == 0 || always.valid != always.calls || always.failed > 0 {
 		t.Errorf("under a grammar, %d of %d calls are valid and %d requests failed", always.valid, always.calls, always.failed)
 	}
+}
+
+// TestAskingAgainOnRealServers has a model think, make a good call and then a bad one.
+func TestAskingAgainOnRealServers(t *testing.T) {
+	const (
+		tools = `[{"type":"function","function":{"name":"book","parameters":{"type":"object","properties":{"city":{"type":"string"}},"required":["city"]}}}]`
+		sound = "<think>\nTwo cities.\n</think>\n\nBooking.\n<tool_call>\n{\"name\": \"book\", \"arguments\": {\"city\": \"Oslo\"}}\n</tool_call>\n"
+		bad   = "<tool_call>\n{\"name\": \"book\", \"arguments\": {\"town\": \"Rome\"}}\n</tool_call>"
+	)
+	good := strings.Replace(bad, "town", "city", 1)
+	for _, server := range []string{"vllm", "sglang"} {
+		t.Run(server, func(t *testing.T) {
+			model := startScripted(t, server, "qwen3")
+			for _, c := range []struct{ setting, again, promptEnd string }{
+				{"RECIPE=auto", good, sound},
+				{"RECIPE=off", sound + good, "assistant\n"},
+			} {
+				url := inFrontOf(t, model.URL, c.setting) + "/v1/chat/completions"
+				ask := func(content string) gjson.Result {
+					_, answer := postJSON(t, url, fmt.Sprintf(`{"model":%q,"messages":[{"role":"user","content":%q}],"tools":%s}`, model.Name, content, tools))
+					return answer
+				}
+				ask("Hello.") // while the probes run
+				script, err := model.Script(4, sound+bad, c.again)
+				if err != nil {
+					t.Fatal(err)
+				}
+				answer := ask(script.Cue())
+				message := answer.Get("choices.0.message")
+				got := fmt.Sprint(strings.Fields(message.Get("reasoning").Str+message.Get("reasoning_content").Str+" "+message.Get("content").Str), message.Get("tool_calls.#.function.arguments").Array())
+				if want := `[Two cities. Booking.] [{"city": "Oslo"} {"city": "Rome"}]`; got != want {
+					t.Errorf("%s: got %s, want %s: %s", c.setting, got, want, answer)
+				}
+				asked := gjson.Get(fetchText(t, model.URL+"/script/"+script.ID), "generations").Array()
+				if len(asked) != 2 || !strings.HasSuffix(asked[1].Get("prompt").Str, c.promptEnd) || !strings.Contains(asked[1].Get("constraint").Raw, "tags_with_separator") {
+					t.Errorf("%s: the engine was asked %v, want a second prompt that ends in %q, with a structural tag", c.setting, asked, c.promptEnd)
+				}
+				t.Log(c.setting, answer.Get("usage.@ugly").Raw)
+			}
+		})
+	}
+}
+
+func postJSON(t *testing.T, url, body string) (status int, answer gjson.Result) {
+	t.Helper()
+	res, err := http.Post(url, "application/json", strings.NewReader(body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer res.Body.Close()
+	data, err := io.ReadAll(res.Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return res.StatusCode, gjson.ParseBytes(data)
 }

@@ -168,12 +168,10 @@ func (m *mend) fail(f *rewrite.Failure) {
 	x, s := m.x, m.session
 	if s.State() != rewrite.Done {
 		x.reply.Put(s.Fail(x.reply.Buffer(), f))
-		if s.State() == rewrite.Done { // with an earlier generation's turn
-			x.ctx.Response.SetStatusCode(fasthttp.StatusOK)
-		}
 	}
 	if s.State() == rewrite.Done {
 		f = nil
+		x.ctx.Response.SetStatusCode(fasthttp.StatusOK) // an earlier generation's turn may stand in for an error
 	}
 	x.finish(f)
 	m.noteHold(time.Now())

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -23,6 +24,7 @@ type gate struct {
 	due     time.Time       // when this generation's calls go out at the latest; zero unless some are held
 	chunks  int             // of this generation
 	wasted  int             // output tokens of the generations given up, or their chunks where usage is unknown
+	kept    int             // how many of them a later generation has gone on from
 	denied  bool            // the retry budget has kept the request from being asked again
 	owed    *Failure        // why a generation that made calls was given up
 	reserve *reserve
@@ -81,7 +83,9 @@ func reask(reason Reason, repair mend.Kind, forces bool) *remedy {
 		next: func(s *Session, a *attempt) {
 			a.resumes, a.reasked = true, true
 			a.forced = forces && !s.anyTurn((*mend.Turn).CallsUnknownTool)
+			a.prefix = ""
 			if reason == InvalidCall || reason == BrokenCall {
+				s.notePrefix(a)
 				s.gate.owed = s.failure
 			}
 		},
@@ -102,6 +106,8 @@ func (s *Session) configureGate(c *mend.Config) {
 	c.Checks, c.Required, c.EndsLoops = &s.gate.checks, r.callable() && r.choice.required, s.checksTurn()
 	c.RefuseInvalid = route.InvalidCalls == config.InvalidError
 	c.ClosesCutCall = s.profile.Has(servers.ClosesCutCall)
+	c.LosesToEmpty = !c.WholeAnswer && c.Family != nil && slices.Contains(s.profile.LosesToEmpty, c.Family.ID())
+	c.Records, c.Continues = s.byRecipe() && s.plan.Findings.continues && s.anotherCanFollow(), s.raw.Prefix
 	if s.defersFormat() {
 		c.Muted |= mend.Text
 	}
@@ -243,4 +249,6 @@ func CheckResults() (names []string) {
 
 // RetryCost returns the output tokens of the generations that were given up, counting chunks where the upstream gave
 // no usage, and whether the RetryBudget has refused one.
-func (s *Session) RetryCost() (tokens int, denied bool) { return s.gate.wasted, s.gate.denied }
+func (s *Session) RetryCost() (tokens int, denied bool) {
+	return max(s.gate.wasted-s.gate.kept, 0), s.gate.denied
+}

@@ -310,7 +310,7 @@ func (s *Session) write(dst []byte, f *chat.Frame) []byte {
 			return dst
 		}
 	} else if s.earlierTokens > 0 {
-		f.Usage, f.Irregular = chat.AddCompletion(f.Usage, s.earlierTokens), true
+		f.Usage, f.Irregular = chat.AddCompletion(f.Usage, s.earlierTokens, s.raw.PrefixTokens), true
 	}
 	return s.writer.Frame(dst, f)
 }
@@ -366,6 +366,8 @@ func (s *Session) settle(dst []byte) []byte {
 	}
 	usage := g.usage
 	usage.Completion += s.earlierTokens
+	usage.Prompt = max(usage.Prompt-s.raw.PrefixTokens, 0)
+	usage.Cached = min(usage.Cached, usage.Prompt)
 	for i, t := range g.turns {
 		if t != nil && s.state == Open {
 			events := t.Finish(usage)

@@ -112,7 +112,9 @@ func (s *Session) grammarOptions(e *splice.Editor) parsers.GrammarOptions {
 		o.Answer = cmp.Or(gjson.GetBytes(e.Value("response_format"), "json_schema.schema").Raw, `{"type":"object","additionalProperties":true}`)
 	}
 	o.Forced = o.Forced || s.formatBlocksCalls()
-	if route.SplitReasoning || s.profile.Has(servers.TagCoversReasoning) {
+	if s.raw.Recipe == byPrefix {
+		o.Forced = o.Forced || s.attempt.forced // the prefix ends where the model began a call
+	} else if route.SplitReasoning || s.profile.Has(servers.TagCoversReasoning) {
 		o.MayReason = true
 		o.InReasoning = !r.continues && s.plan.Family.OpensReasoning(s.prompt())
 	}

@@ -32,6 +32,7 @@ type Findings struct {
 	Reason string
 
 	recipes    []config.Recipe // those that are trusted, best first
+	continues  bool            // byPrefix is trusted
 	choice     string          // see rawText
 	vocabulary *raw.Vocabulary
 	recorded   *rawText // in a replay
@@ -46,7 +47,7 @@ func (f *Findings) Recipe() config.Recipe {
 }
 
 // Probe finds a model's family and the recipes that work for it, through the plan's Upstream. It sends no words but
-// its own, and costs at most four generations of 16 tokens.
+// its own, and costs at most five generations of 16 tokens.
 func Probe(p Plan, model string) *Findings {
 	pr := &probe{plan: p, model: model, server: servers.Of(p.Server), found: &Findings{Family: p.Family}}
 	// Only the settings that say what the model is apply to a probe.
@@ -94,6 +95,7 @@ func (pr *probe) run(rows []servers.Recipe) error {
 			pr.found.recipes = append(pr.found.recipes, row.Name)
 		}
 	}
+	pr.tryPrefix(normal)
 	return nil
 }
 

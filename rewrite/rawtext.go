@@ -29,6 +29,8 @@ type rawText struct {
 	Stops          []string   `json:"stops,omitempty"`         // the stop strings that the text still holds
 	KeepsIDs       bool       `json:"keeps_ids,omitempty"`
 	HidesReasoning bool       `json:"hides_reasoning,omitempty"`
+	Prefix         string     `json:"prefix,omitempty"` // the text that the prompt ends with
+	PrefixTokens   int        `json:"prefix_tokens,omitempty"`
 	Notes          *raw.Notes `json:"vocabulary,omitempty"` // only for a capture
 }
 
@@ -44,6 +46,10 @@ func (s *Session) chooseRecipe() {
 	}
 	if f.recorded != nil {
 		s.raw = *f.recorded
+		return
+	}
+	if s.continuesFromPrefix() {
+		s.raw = rawText{Recipe: byPrefix}
 		return
 	}
 	for _, name := range f.recipes {

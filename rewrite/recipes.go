@@ -44,6 +44,7 @@ var recipes = map[config.Recipe]*recipe{
 	config.RecipeNamedChoice: {
 		shape: (*Session).byNamedChoice, decoder: func(*Session) raw.Decoder { return new(raw.Named) }, dropsReasoning: true,
 	},
+	byPrefix:               {shape: (*Session).fromPrefix, decoder: func(*Session) raw.Decoder { return new(raw.Completion) }, path: completions},
 	config.RecipeResponses: {shape: (*Session).byResponses, path: Responses},
 }
 

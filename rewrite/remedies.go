@@ -29,10 +29,11 @@ type attempt struct {
 	muted    mend.Output // what the client has got of an earlier generation, and is not to get again
 	forCalls bool        // it is for the calls that the last generation lost, and fails without any
 
-	resumes         bool // an unstreamed answer too keeps the reasoning and text of earlier generations
-	reasked         bool // it is for a valid turn
-	forced          bool // it must make a call
-	formatted       bool // it is for the answer in the response_format that the last one went without
+	resumes         bool   // an unstreamed answer too keeps the reasoning and text of earlier generations
+	reasked         bool   // it is for a valid turn
+	forced          bool   // it must make a call
+	formatted       bool   // it is for the answer in the response_format that the last one went without
+	prefix          string // the part of the last turn that it may go on from
 	refusedGrammars []servers.Grammar
 
 	quirks    Quirks // those that this session has found

@@ -31,15 +31,17 @@ type Profile struct {
 	HidesEffort  bool     // the template gets an effort only from chat_template_kwargs
 	Renders      []string // the families whose prompts it makes without their chat template
 
-	Refused  []Field // what gets a 400
-	Faults   Fault
-	Buffered []string // the families whose calls it streams wrongly in ways that look healthy
+	Refused      []Field // what gets a 400
+	Faults       Fault
+	Buffered     []string // the families whose calls it streams wrongly in ways that look healthy
+	LosesToEmpty []string // the families whose streaming parser gives {} for arguments that came in one step
 
 	Forces   Forces    // with its tool parser on
 	Grammars []Grammar // the forms in which it constrains calls, the best first
 
 	Unparsed Unparsed
 
+	CompletesIDs bool     // /v1/completions takes token ids and a structural tag
 	Recipes      []Recipe // best first
 	TemplatePath string   // where it renders a chat request as text, if anywhere
 	Detokenize   Detokenize
@@ -131,7 +133,8 @@ var profiles = []*Profile{
 		Faults: MarkerBreaksJSON | ClosesCutCall | FormatBlocksCalls,
 		Forces: Forces{Required: true, Named: true}, Grammars: everyGrammar,
 		ReasoningKey: "reasoning", Renders: []string{"gpt_oss"}, // the key: vllm#38488
-		Refused: []Field{NoTools},
+		Refused:      []Field{NoTools},
+		CompletesIDs: true, LosesToEmpty: []string{"deepseek_v3", "deepseek_v31"},
 		Recipes: vllmRecipes, Detokenize: Detokenize{Path: "/detokenize", Text: "prompt"},
 		// "auto" is refused without a parser, and "none" may keep the tools out of the prompt.
 		Unparsed: Unparsed{Markers: bothMarkerSwitches, Choice: "null", ConstrainedChoice: `"none"`},
@@ -144,6 +147,7 @@ var profiles = []*Profile{
 		Forces: Forces{Required: true, Named: true}, Grammars: everyGrammar,
 		Unparsed:     Unparsed{Markers: []string{"skip_special_tokens"}, ToolsKeepMarkers: true, Forces: Forces{Required: true, Named: true}},
 		ReasoningKey: "reasoning_content", RawReasoning: true,
+		CompletesIDs: true, LosesToEmpty: []string{"deepseek_v3", "deepseek_v31"},
 		Recipes: sglangRecipes, Detokenize: Detokenize{Path: "/v1/detokenize", Options: `"skip_special_tokens":false,`, Text: "text"},
 	},
 	{

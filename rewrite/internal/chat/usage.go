@@ -36,12 +36,20 @@ func count(s *jsonx.Scanner, name string) (n int) {
 	return n
 }
 
-// AddCompletion returns a usage object that also counts the output of earlier generations.
-func AddCompletion(usage []byte, tokens int) []byte {
+// AddCompletion returns a usage object that also counts the output of earlier generations, and not the part of that
+// output with which the prompt ended.
+func AddCompletion(usage []byte, tokens, inPrompt int) []byte {
 	u := ReadUsage(usage)
+	u.Prompt = max(u.Prompt-inPrompt, 0)
 	sum, err := sjson.SetBytes(usage, "completion_tokens", u.Completion+tokens)
 	if err == nil {
 		sum, err = sjson.SetBytes(sum, "total_tokens", u.Prompt+u.Completion+tokens)
+	}
+	if err == nil && inPrompt > 0 {
+		sum, err = sjson.SetBytes(sum, "prompt_tokens", u.Prompt)
+	}
+	if err == nil && inPrompt > 0 && u.Cached > u.Prompt {
+		sum, err = sjson.SetBytes(sum, "prompt_tokens_details.cached_tokens", u.Prompt)
 	}
 	if err != nil {
 		return usage

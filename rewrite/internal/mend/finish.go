@@ -155,9 +155,14 @@ func (t *Turn) endServerCall(c *call, stop parsers.Stop) {
 		}
 		return
 	}
-	if stop == parsers.Cut && p.early && p.emptyObject() && c.needsArguments(t) {
+	placeholder := p.early && p.emptyObject() && c.needsArguments(t)
+	if placeholder && stop == parsers.Cut {
 		c.cut = true
-		return // the {} was a placeholder
+		return
+	}
+	if placeholder && t.LosesToEmpty && !c.dropped {
+		t.fail(ErrLostArguments)
+		return
 	}
 	p.settle(stop == parsers.Cut)
 	if !c.closed {

@@ -28,6 +28,8 @@ const (
 	someKey, someValue = "KEY", "VALUE"
 	// stemSize is how much of a marker shows that it is the family's, beyond what its opener and closer share.
 	stemSize = 7
+	// maxSplitMembers bounds the members of a call that are searched for swallowed ones.
+	maxSplitMembers = 256
 )
 
 // newMarkup returns nil for a family that writes no markup between a call's braces.
@@ -95,7 +97,7 @@ func (a *arguments) withoutMarkup(d doubt, quoted []byte) (value, swallowed []by
 		return list, nil
 	}
 	parts := []part{{text: text}}
-	if d.depth == 1 && a.tool != nil && m.opener != "" {
+	if d.depth == 1 && a.tool != nil && m.opener != "" && a.levels[0].index < maxSplitMembers {
 		parts = m.split(text, func(key string) bool { return a.root.Declares([]byte(key)) && !a.has(key) })
 	}
 	for _, p := range parts[1:] {

@@ -41,6 +41,9 @@ func (t *Turn) feed(c *chat.Choice) {
 }
 
 func (t *Turn) parse(thought, text []byte) {
+	if t.Records {
+		t.record(thought, text)
+	}
 	t.flow.reasoningIn += len(thought)
 	t.flow.contentIn += len(text)
 	if t.parser != nil {

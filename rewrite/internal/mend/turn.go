@@ -65,6 +65,10 @@ type Config struct {
 	RefuseInvalid bool // an invalid call fails the turn
 	EndsLoops     bool
 	ClosesCutCall bool // the server's parser makes a cut call look whole
+	LosesToEmpty  bool // its streaming parser may give {} for arguments that it has lost
+
+	Records   bool   // turns keep their text for Prefix
+	Continues string // the Prefix of an earlier turn, after which the text comes
 }
 
 // An Output is a set of the kinds of thing that a turn gives.
@@ -103,6 +107,9 @@ type Turn struct {
 	blanks   blanks // at the end of the content
 	answered bool   // the model has written text other than blanks, or an answer that toolmend does not read
 
+	transcript []byte // all the content so far
+	unrecorded bool   // the turn cannot be continued
+
 	holding bool // complete calls go to gated, and others wait
 	gated   queue
 	out     queue  // the events of the current delta
@@ -129,6 +136,9 @@ func NewTurn(c *Config) *Turn {
 // Delta takes the choice's next delta and fills in what it gives. That is valid until the turn's next call.
 func (t *Turn) Delta(c *chat.Choice) error {
 	t.out.reset()
+	if !t.hasRole && t.Continues != "" {
+		t.prime()
+	}
 	t.noteShape(c)
 	t.feed(c)
 	if len(c.Entries) > 0 && t.heedsEntries() {
@@ -353,7 +363,7 @@ func (t *Turn) Sent() Output { return t.given }
 // Held is the number of bytes that the turn holds.
 func (t *Turn) Held() int {
 	const callSize = 256
-	n := len(t.late.data) + len(t.gated.data) + callSize*len(t.calls)
+	n := len(t.late.data) + len(t.gated.data) + cap(t.transcript) + callSize*len(t.calls)
 	if t.parser != nil {
 		n += t.parser.Held()
 	}

@@ -3,6 +3,7 @@ package raw
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -14,6 +15,7 @@ import (
 // A Prompt is a chat request as its server renders it: as text or as token ids, whichever the server gives.
 type Prompt struct {
 	text, ids gjson.Result
+	context   int // the model's length in tokens, or 0
 }
 
 // Render has the server render a chat request, which must not ask for a stream.
@@ -30,7 +32,7 @@ func Render(u Upstream, server *servers.Profile, request ...[]byte) (Prompt, err
 		return Prompt{}, errors.New("the server renders no prompt")
 	}
 	answer, err := post(u, server.CountPath, request...)
-	p := Prompt{ids: answer.Get("tokens")}
+	p := Prompt{ids: answer.Get("tokens"), context: int(answer.Get("max_model_len").Int())}
 	if err == nil && p.ids.Get("0").Type != gjson.Number {
 		err = fmt.Errorf("%s gave no tokens", server.CountPath)
 	}
@@ -46,6 +48,28 @@ func (p Prompt) Tokens() int {
 		return 0
 	}
 	return strings.Count(p.ids.Raw, ",") + 1
+}
+
+// Room is how many tokens can follow the prompt, or 0 if that is not known. SGLang keeps a few for itself.
+func (p Prompt) Room() int {
+	const reserved = 8
+	return max(p.context-p.Tokens()-reserved, 0)
+}
+
+// Continued returns the ids of the prompt and then of a text, as a JSON list, and how many are the text's.
+func (p Prompt) Continued(u Upstream, v *Vocabulary, text string) (list string, tokens int, err error) {
+	if text == "" {
+		return p.ids.Raw, 0, nil
+	}
+	ids, err := v.encode(u, text)
+	if err != nil {
+		return "", 0, err
+	}
+	all := []byte(strings.TrimSuffix(p.ids.Raw, "]"))
+	for _, id := range ids {
+		all = strconv.AppendInt(append(all, ','), int64(id), 10)
+	}
+	return string(append(all, ']')), len(ids), nil
 }
 
 // Tail returns the end of the prompt. The vocabulary is needed only for one that came as ids.
