@@ -29,7 +29,7 @@ func TestChartStartsTheBinary(t *testing.T) {
 			"default - - http://127.0.0.1:8000 reparse deepseek_v31 trtllm SPLIT_REASONING=true",
 		}},
 		"vllm":    {renderChart(t, chartDir, exampleValues("vllm")), []string{"default - - http://127.0.0.1:8000 auto auto vllm -"}},
-		"sglang":  {renderChart(t, chartDir, exampleValues("sglang")), []string{"default - - http://127.0.0.1:30000 reparse qwen3_coder sglang -"}},
+		"sglang":  {renderChart(t, chartDir, exampleValues("sglang")), []string{"default - - http://127.0.0.1:30000 auto auto sglang -"}},
 		"library": {renderChart(t, parentChart(t)), []string{"default - - http://127.0.0.1:8000 observe auto auto -"}},
 		"every value": {renderChart(t, chartDir, "--values=testdata/every-value.yaml"), []string{
 			"0 - *Qwen3 #1's $HOME* http://vllm:8000 reparse qwen3 auto THINKING=on KEEPALIVE=0s",

@@ -129,11 +129,11 @@ func (r *route) plan(cfg *config.Config, facts upstream.Facts) (p rewrite.Plan, 
 func (r *route) subject(cfg *config.Config, facts upstream.Facts) *upstream.Subject {
 	reparses := r.Mode == config.ModeAuto || r.Mode == config.ModeReparse
 	off := r.Recipe == config.RecipeOff || r.Recipe == "" || r.Parser == config.ParserNone
-	if !reparses || off || facts.Base.Name == "" {
+	if !reparses || off || facts.Base.ID == "" {
 		return nil
 	}
 	plan, _ := r.plan(cfg, facts)
-	return &upstream.Subject{Plan: plan, Model: facts.Base}
+	return &upstream.Subject{Plan: plan, Prefix: facts.Prefix, Model: facts.Base}
 }
 
 type choice struct {

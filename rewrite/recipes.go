@@ -97,6 +97,10 @@ func (s *Session) idDecoder() raw.Decoder {
 
 // render has the server render the request as it would for the client, and notes what the prompt says of the answer.
 func (s *Session) render(e *splice.Editor) (raw.Prompt, error) {
+	const copies = 6 // the request joined, and the prompt as it comes, is read and goes up again
+	if memory := s.plan.Memory; memory != nil && !memory.Reserve(copies*len(e.Doc)) {
+		return raw.Prompt{}, errors.New("no memory is left for its prompt")
+	}
 	whole := e.Clone()
 	for _, field := range []string{"stream", "stream_options"} {
 		whole.Remove(field)

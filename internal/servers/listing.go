@@ -51,17 +51,17 @@ func (l *Listing) Server(model string) *Profile {
 	return first
 }
 
-// Base returns the name under which to ask about a model: an adapter's base model, or the one model that a server
-// serves under any name. It is "" for a name that is not among several.
-func (l *Listing) Base(model string) string {
+// Base returns the entry by which to ask about a model: an adapter's base model, or the one model that a server
+// serves under any name. It is empty for a name that is not among several.
+func (l *Listing) Base(model string) Model {
 	if l == nil || len(l.Models) == 0 {
-		return model
+		return Model{ID: model}
 	}
 	m := l.find(model)
 	if len(l.Models) == 1 {
 		m = l.Models[0]
 	}
-	return cmp.Or(l.find(m.Parent).ID, m.ID)
+	return cmp.Or(l.find(m.Parent), m)
 }
 
 // Equal reports whether two answers say the same. Neither may be nil.

@@ -72,7 +72,8 @@ type Facts struct {
 	Root    string          // the name that does
 	Lessons Lessons
 	Quirks  rewrite.Quirks
-	Base    Model // as which it is probed; it has no name if it is not
+	Prefix  string
+	Base    servers.Model // as which it is probed; it has no ID if it is not
 	// Findings depend on the route too, so the planner fills them in.
 	Findings *rewrite.Findings
 }
@@ -81,7 +82,7 @@ type Facts struct {
 func (u *Upstream) Facts(listing *servers.Listing, m Model) Facts {
 	family, root := listing.Family(u.Catalog.Load(), m.Name)
 	known := u.learned(m)
-	return Facts{Server: listing.Server(m.Name), Family: family, Root: root, Lessons: known.lessons, Quirks: known.quirks, Base: Model{m.Prefix, listing.Base(m.Name)}}
+	return Facts{Server: listing.Server(m.Name), Family: family, Root: root, Lessons: known.lessons, Quirks: known.quirks, Prefix: m.Prefix, Base: listing.Base(m.Name)}
 }
 
 // learned returns what has been learned of a model since the last restart.

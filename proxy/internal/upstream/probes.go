@@ -11,6 +11,7 @@ import (
 	"github.com/valyala/fasthttp"
 	"go.uber.org/zap"
 
+	"github.com/toolmend/toolmend/internal/servers"
 	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/rewrite"
 )
@@ -22,7 +23,8 @@ const (
 	sideTimeout = time.Minute
 	// Probes that found no recipe are repeated after firstRetry, and then at twice the interval, up to lastRetry.
 	firstRetry, lastRetry = time.Minute, time.Hour
-	// doubtInterval is the least time between probes that a failed recipe asks for.
+	// doubtInterval is the least time between probes that a failed recipe or a sign of a restart asks for. One
+	// client can cause either.
 	doubtInterval = 10 * time.Second
 	maxProbed     = 256
 )
@@ -35,59 +37,54 @@ type probes struct {
 
 type probed struct {
 	findings *rewrite.Findings // nil until the first probes have ended
-	epoch    uint64
-	began    time.Time     // the latest probes
-	running  chan struct{} // closed when they end; nil once they have
-	due      time.Time     // when to probe again, or zero for never
-	interval time.Duration // from the last failure to due
+	epoch    uint64            // the upstream's, when the latest probes began
+	awaited  bool              // they are the first, or follow a restart
+	began    time.Time         // when they did
+	running  chan struct{}     // closed when they end; nil once they have
+	due      time.Time         // when to probe again, or zero for never
+	interval time.Duration     // from the last failure to due
 }
 
 // A Subject is a model as one route would have it probed.
 type Subject struct {
-	Plan  rewrite.Plan
-	Model Model
+	Plan   rewrite.Plan
+	Prefix string
+	Model  servers.Model // another entry in the listing is another subject
 }
 
 func (s *Subject) key() hash {
 	p := &s.Plan
-	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %p", s.Model, p.Root, p.Server, p.Route.Parser, p.Route.Recipe, p.Route.Thinking, p.Route.Catalog))
-}
-
-// entry returns what is known since the last restart, or nil. The caller holds the lock.
-func (u *Upstream) entry(key hash) *probed {
-	if e, ok := u.probes.entries.Get(key); ok && e.epoch == u.epoch.Load() {
-		return e
-	}
-	return nil
+	return sha256.Sum256(fmt.Appendf(nil, "%q %#v %q %q %q %q %p", s.Prefix, s.Model, p.Server, p.Route.Parser, p.Route.Recipe, p.Route.Thinking, p.Route.Catalog))
 }
 
 // Findings returns what probes have shown so far, which may be nil, and whether some are under way.
 func (u *Upstream) Findings(s *Subject) (findings *rewrite.Findings, probing bool) {
 	u.probes.mu.Lock()
 	defer u.probes.mu.Unlock()
-	if e := u.entry(s.key()); e != nil {
+	if e, ok := u.probes.entries.Get(s.key()); ok {
 		return e.findings, e.running != nil
 	}
 	return nil, false
 }
 
 // Probe is Findings for a request that would use them. It starts the probes that are due, with the client's
-// credentials, and waits a short while for a model's first.
+// credentials, and waits a short while for those that come first or after a restart.
 func (u *Upstream) Probe(s *Subject, client *fasthttp.RequestHeader) *rewrite.Findings {
-	key, now := s.key(), time.Now()
+	key, now, epoch := s.key(), time.Now(), u.epoch.Load()
 	u.probes.mu.Lock()
-	e := u.entry(key)
-	if e == nil {
-		e = &probed{epoch: u.epoch.Load(), due: now}
+	e, ok := u.probes.entries.Get(key)
+	if !ok {
+		e = &probed{due: now}
 		u.probes.entries.Add(key, e)
 	}
-	if e.running == nil && !e.due.IsZero() && !now.Before(e.due) {
-		e.began, e.running = now, make(chan struct{})
-		go u.probe(e, *s, &Side{Upstream: u, Prefix: s.Model.Prefix, headers: ProbeHeaders(client)})
+	restarted := e.epoch != epoch && now.Sub(e.began) >= doubtInterval
+	if due := !e.due.IsZero() && !now.Before(e.due); e.running == nil && (due || restarted) {
+		e.began, e.epoch, e.running, e.awaited = now, epoch, make(chan struct{}), restarted || e.findings == nil
+		go u.probe(e, *s, &Side{Upstream: u, Prefix: s.Prefix, headers: ProbeHeaders(client)})
 	}
-	findings, running, deadline := e.findings, e.running, e.began.Add(probeWait)
+	findings, running, awaited, deadline := e.findings, e.running, e.awaited, e.began.Add(probeWait)
 	u.probes.mu.Unlock()
-	if findings != nil || running == nil {
+	if running == nil || !awaited {
 		return findings
 	}
 	select {
@@ -103,11 +100,11 @@ func (u *Upstream) probe(e *probed, s Subject, side *Side) {
 	defer func() { u.conclude(e, found, side.denied) }()
 	defer http1.LogPanic(u.log)
 	s.Plan.Upstream = side
-	found = rewrite.Probe(s.Plan, s.Model.Name)
+	found = rewrite.Probe(s.Plan, s.Model.ID)
 	if side.denied {
 		return
 	}
-	u.log.Info("model probed", zap.Stringer("upstream", u.Address), zap.String("model", s.Model.Name[:min(len(s.Model.Name), 128)]),
+	u.log.Info("model probed", zap.Stringer("upstream", u.Address), zap.String("model", s.Model.ID[:min(len(s.Model.ID), 128)]),
 		zap.String("recipe", string(found.Recipe())), zap.String("reason", found.Reason))
 }
 
@@ -135,7 +132,7 @@ func (u *Upstream) conclude(e *probed, found *rewrite.Findings, denied bool) {
 func (u *Upstream) Doubt(s *Subject) {
 	u.probes.mu.Lock()
 	defer u.probes.mu.Unlock()
-	if e := u.entry(s.key()); e != nil && e.due.IsZero() {
+	if e, ok := u.probes.entries.Get(s.key()); ok && e.due.IsZero() {
 		e.due = e.began.Add(doubtInterval)
 	}
 }
