@@ -28,6 +28,9 @@ linters:
         report:
           deny: [{pkg: github.com/toolmend/toolmend/proxy/internal/report, desc: it is above this package}]
           files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/*.go,proxy/internal/report/**,internal/cli/**,internal/standin/**,internal/naive/**}"]
+        store:
+          deny: [{pkg: github.com/toolmend/toolmend/proxy/internal/store, desc: it is above this package}]
+          files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/*.go,proxy/internal/store/**,internal/cli/**,internal/standin/**,internal/naive/**}"]
         upstream:
           deny: [{pkg: github.com/toolmend/toolmend/proxy/internal/upstream, desc: it is above this package}]
           files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/*.go,proxy/internal/report/**,proxy/internal/upstream/**,internal/cli/**,internal/standin/**,internal/naive/**}"]

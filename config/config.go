@@ -20,6 +20,7 @@ type Config struct {
 	Formats         string        `env:"FORMATS" reload:"true" help:"a folder of family files, which add to the built-in ones or replace them; reloaded when it changes"`
 	LogLevel        string        `env:"LOG_LEVEL" envDefault:"info" choices:"debug info warn error" reload:"true" help:"the least severe level that is logged"`
 	LogFormat       string        `env:"LOG_FORMAT" envDefault:"json" choices:"json console" help:"how log lines are written"`
+	AccessLog       bool          `env:"ACCESS_LOG" envDefault:"false" help:"log a line at the level info for every request, healthy ones too"`
 	Pprof           bool          `env:"PPROF" envDefault:"false" help:"serve /debug/pprof/ on the admin port"`
 	ReadyPath       string        `env:"READY_PATH" form:"path" help:"if set, /readyz also asks the top-level upstream for this path"`
 	ConnectTimeout  time.Duration `env:"CONNECT_TIMEOUT" envDefault:"5s" form:"positive" help:"longest wait for a connection to the upstream"`
@@ -34,6 +35,9 @@ type Config struct {
 	MemoryBudget    Bytes         `env:"MEMORY_BUDGET" envDefault:"auto" help:"bytes for all that clients make toolmend hold; auto (0) is half the container's memory limit"`
 	CaptureDir      string        `env:"CAPTURE_DIR" help:"if set, repaired and failed requests are saved in this folder, prompts included"`
 	CaptureMaxBytes Bytes         `env:"CAPTURE_MAX_BYTES" envDefault:"100MiB" form:"positive" help:"most bytes kept in CAPTURE_DIR"`
+	Store           Store         `env:"STORE" envDefault:"memory" help:"where translated Responses are stored: memory, none, or a redis:// or rediss:// URL"`
+	StoreTTL        time.Duration `env:"STORE_TTL" envDefault:"720h" form:"positive" help:"how long a response stays stored"`
+	StoreMaxBytes   Bytes         `env:"STORE_MAX_BYTES" envDefault:"128MiB" form:"positive" help:"most memory for stored responses, within a quarter of MEMORY_BUDGET"`
 
 	// Routes are tried in order. The last is the top-level settings, and matches everything.
 	Routes []*Route

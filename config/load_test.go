@@ -41,6 +41,7 @@ func TestDefaults(t *testing.T) {
 		DrainDelay: 2 * time.Second, DrainTimeout: 25 * time.Second,
 		MaxRequests: 10000, MaxRequestBytes: 64 << 20, MaxHeaderBytes: 64 << 10,
 		MaxEventBytes: 16 << 20, MaxCallBytes: 16 << 20, CaptureMaxBytes: 100 << 20,
+		Store: Store{Memory: true}, StoreTTL: 720 * time.Hour, StoreMaxBytes: 128 << 20,
 		Routes: []*Route{{
 			Name:     "default",
 			Upstream: Upstream{Network: "tcp", Address: "127.0.0.1:8000", Host: "127.0.0.1:8000"},

@@ -23,7 +23,7 @@ func newVariable(name, value, place string) variable {
 
 // invalid names the variable and its value, unless that may be a URL with a secret.
 func (v variable) invalid(why error) error {
-	if strings.ContainsAny(v.value, "@?#") {
+	if strings.ContainsAny(v.value, "@?#") || v.name == prefix+"STORE" {
 		return fmt.Errorf("%s%s: %w", v.place, v.name, why)
 	}
 	return fmt.Errorf("%s%s=%q: %w", v.place, v.name, v.value, why)

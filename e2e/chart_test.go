@@ -106,6 +106,8 @@ func TestChartRefusesMistakes(t *testing.T) {
 		"settings.MAX_REQUESTS=5":                      "MAX_REQUESTS",
 		"process.MAX_CALL_BYTES=lots":                  "/process/MAX_CALL_BYTES",
 		"process.CONNECT_TIMEOUT=0s":                   "/process/CONNECT_TIMEOUT",
+		"process.STORE=redis://:secret@valkey":         "/process/STORE",
+		"process.STORE=none,storeSecret.name=valkey":   "not both",
 		"routes[0].MODE=off":                           "MODEL",
 		"routes[0].PATH=v1/messages":                   "/routes/0/PATH",
 		"replicaCount=3":                               "replicaCount",

@@ -22,5 +22,6 @@ conda llama 'llama.cpp=9222=cpu*'
 conda clients python=3.12 openai=2.29.0 anthropic=1.4.0 nodejs=26.10.0
 conda cluster kubernetes-helm=4.2.0 kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16
 conda monitoring prometheus=2.34.0
+conda store valkey-server=9.1.0
 conda lint golangci-lint=2.12.2
 echo "$tools"

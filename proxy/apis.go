@@ -39,12 +39,14 @@ func (p *planner) serves() bool {
 		return false
 	}
 	hasFields := x.route.Defaults != "" || x.route.Overrides != "" // they are chat's
-	needed := p.lacksAPI || p.missing != nil || hasFields
+	needed := p.lacksAPI || p.missing != nil || hasFields || p.recalled
 	return x.api.Served(p.plan.Mode, x.route.Translate) || needed && x.route.chooses(x.api)
 }
 
 // mayPass reports whether the upstream's own API is still a way.
-func (p *planner) mayPass() bool { return p.x.route.chooses(p.x.api) && !p.passed && !p.lacksAPI }
+func (p *planner) mayPass() bool {
+	return p.x.route.chooses(p.x.api) && !p.passed && !p.lacksAPI && !p.recalled
+}
 
 // pass sends the request for an answer that the client gets as it is. body is nil for the client's own.
 func (p *planner) pass(body [][]byte) {

@@ -95,6 +95,7 @@ func (x *exchange) respond() {
 		askToWait(&response.Header, x.api)
 		x.reply.Aborted = false
 	}
+	x.identify()
 	switch {
 	case x.trip != nil && x.trip.Switched:
 		x.reply.Upgrade(x.tunnel, x.close)
@@ -346,9 +347,9 @@ func (x *exchange) close() {
 	x.own.Set(0)
 
 	o.API, o.Status, o.Streamed = x.api, x.ctx.Response.StatusCode(), x.reply.IsStream
-	o.RequestID, o.Traceparent = x.ctx.Request.Header.Peek("X-Request-Id"), x.ctx.Request.Header.Peek("Traceparent")
-	if len(o.RequestID) == 0 {
-		o.RequestID = x.ctx.Response.Header.Peek("X-Request-Id")
+	o.Traceparent = x.ctx.Request.Header.Peek("Traceparent")
+	if x.proxy.cfg.AccessLog {
+		o.Access = x.access()
 	}
 	x.handler.describe(o)
 	x.route.report.Report(o)

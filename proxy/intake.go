@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolmend/toolmend/proxy/internal/budget"
 	"github.com/toolmend/toolmend/proxy/internal/http1"
+	"github.com/toolmend/toolmend/proxy/internal/report"
 	"github.com/toolmend/toolmend/proxy/internal/upstream"
 	"github.com/toolmend/toolmend/rewrite"
 )
@@ -35,6 +36,9 @@ func intake(x *exchange) {
 			return
 		}
 	}
+	if serveStored(x, path, table) {
+		return
+	}
 	if !table.reads(h, x.api, x.route) {
 		passThrough(x, source)
 		return
@@ -48,6 +52,11 @@ func intake(x *exchange) {
 		x.route.report.Open.Inc()
 		if x.route.renames(x.api) {
 			p.model.Name = x.route.UpstreamModel
+		}
+		x.outcome.Model = report.Clip(p.model.Name)
+		if f := p.recall(); f != nil {
+			x.fail(f)
+			return
 		}
 		x.watch(nil)
 		p.dispatch()

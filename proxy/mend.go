@@ -67,6 +67,7 @@ func (m *mend) commitStream() {
 
 func (m *mend) body(p []byte, now time.Time) {
 	m.x.reply.Put(m.write(m.x.reply.Buffer(), p))
+	m.keep(m.session)
 	m.noteHold(now)
 }
 
@@ -173,6 +174,7 @@ func (m *mend) fail(f *rewrite.Failure) {
 		f = nil
 		x.ctx.Response.SetStatusCode(fasthttp.StatusOK) // an earlier generation's turn may stand in for an error
 	}
+	m.keep(s)
 	x.finish(f)
 	m.noteHold(time.Now())
 	switch body, untouched := s.Untouched(); {

@@ -16,7 +16,7 @@ import (
 type reading struct {
 	*planner
 	session     *rewrite.Session
-	fromRequest int // what the session held before any answer
+	fromRequest int // what was held before any answer
 	received    int // bytes of the upstream's answers
 	countAt     int // what received must reach for the held bytes to be counted again
 }
@@ -31,7 +31,11 @@ func (r *reading) begin(h *fasthttp.ResponseHeader) (streamed bool) {
 
 func (r *reading) write(dst, p []byte) []byte {
 	r.received += len(p)
-	return r.session.Write(dst, p)
+	dst = r.session.Write(dst, p)
+	if o := &r.x.outcome; o.FirstToken == 0 && r.session.HasToken() && r.session.AsksStream() {
+		o.FirstToken = time.Since(o.Began)
+	}
+	return dst
 }
 
 // answerCopies is how many times its size a held part of an answer may take on its way out: as it came, decoded,
@@ -45,7 +49,7 @@ func (r *reading) account() bool {
 		return true
 	}
 	r.countAt = r.received + 2<<10
-	x, held := r.x, r.session.Held()
+	x, held := r.x, r.session.Held()+r.input.Held()
 	ofAnswer := min(max(held-r.fromRequest, 0), r.received) // what is held twice goes out once
 	held = (held + (answerCopies-1)*ofAnswer) &^ (1<<10 - 1)
 	if x.outcome.Record != nil && x.held.Set(held+2*x.outcome.Record.Size()) {
@@ -57,6 +61,7 @@ func (r *reading) account() bool {
 
 func (r *reading) describe(o *report.Outcome) {
 	o.Plan, o.Recipe, o.ResponseID, o.Routine = new(r.session.Plan()), r.session.Recipe(), r.session.ID(), r.session.Routine()
+	o.Answer = r.session.Summary()
 	o.Checks = slices.Collect(r.session.Checks())
 	o.RetryTokens, o.RetryDenied = r.session.RetryCost()
 	o.Repairs = maps.Collect(r.session.Repairs())

@@ -22,6 +22,7 @@ type planner struct {
 	lessons  upstream.Lessons
 	lacksAPI bool // the upstream is known not to have the client's
 	ways
+	storing
 }
 
 func (p *planner) replan() {
@@ -44,7 +45,7 @@ func (p *planner) replan() {
 	if facts.Findings.Recipe() != "" {
 		p.plan.Upstream = &upstream.Side{Upstream: r.upstream, Prefix: p.model.Prefix, Client: &p.x.ctx.Request.Header}
 	}
-	p.plan.Memory = &p.x.held
+	p.plan.Memory, p.plan.Stores = &p.x.held, p.stored.Keeps
 	if why != "" {
 		p.x.proxy.logChoice(&p.plan, why)
 	}
@@ -103,13 +104,17 @@ func (p *planner) startSession() {
 		p.passLeg(session, body)
 		return
 	}
+	if !p.holdInput() {
+		x.fail(noRoom())
+		return
+	}
 	if &body[0] != &x.body.Bytes[0] {
 		x.body.Replace(body)
 	}
 	if session.Streamed() {
 		x.idle = x.route.IdleTimeout
 	}
-	r := reading{planner: p, session: session, fromRequest: session.Held()}
+	r := reading{planner: p, session: session, fromRequest: session.Held() + p.input.Held()}
 	x.held.Owe(r.fromRequest + 2*x.outcome.Record.Size())
 	if p.plan.Mode == config.ModeObserve {
 		(&observe{relay: relay{x}, reading: r}).send()

@@ -22,6 +22,7 @@ import (
 	"github.com/toolmend/toolmend/proxy/internal/budget"
 	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/proxy/internal/report"
+	"github.com/toolmend/toolmend/proxy/internal/store"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -32,6 +33,7 @@ type Proxy struct {
 	reporter *report.Reporter
 	budget   *budget.Budget
 	captures *capture.Store // nil if capture is off
+	store    *store.Store   // nil if Responses are not stored
 	routes   atomic.Pointer[routeTable]
 	server   *fasthttp.Server
 	admin    *fasthttp.Server
@@ -49,13 +51,14 @@ const idleClientTimeout = 15 * time.Minute
 func New(cfg *config.Config, log *zap.Logger, version string) (*Proxy, error) {
 	p := &Proxy{cfg: cfg, log: log, budget: budget.New(cfg.MemoryBudget), open: map[*exchange]struct{}{}}
 	if cfg.CaptureDir != "" {
-		store, err := capture.OpenStore(cfg.CaptureDir, int(cfg.CaptureMaxBytes))
+		captures, err := capture.OpenStore(cfg.CaptureDir, int(cfg.CaptureMaxBytes))
 		if err != nil {
 			return nil, fmt.Errorf("TOOLMEND_CAPTURE_DIR: %w", err)
 		}
-		p.captures = store
+		p.captures = captures
 	}
 	p.reporter = report.New(version, log, p.captures, p.budget)
+	p.store = store.Open(cfg, p.budget, p.reporter.NotStored)
 	p.setRoutes(cfg)
 	p.server = &fasthttp.Server{
 		Handler:        p.handle,
@@ -137,6 +140,7 @@ func (p *Proxy) Shutdown(ctx context.Context) error {
 	for _, u := range p.routes.Load().upstreams {
 		u.CloseIdle()
 	}
+	p.store.Close()
 	if err != nil && !errors.Is(err, drain.Err()) {
 		return fmt.Errorf("closing the listener: %w", err)
 	}

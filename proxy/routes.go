@@ -63,6 +63,11 @@ func (r *route) mayServe(api rewrite.API) bool {
 	return api.Served(r.Mode, r.Translate)
 }
 
+// mayServe reports whether any route may.
+func (t *routeTable) mayServe(api rewrite.API) bool {
+	return slices.ContainsFunc(t.cfg.Routes, func(r *config.Route) bool { return t.routes[r].mayServe(api) })
+}
+
 // reads reports whether a request is to be read before it is sent on: to be served, or because its model could
 // lead it elsewhere than to the route that its path gives.
 func (t *routeTable) reads(h *fasthttp.RequestHeader, api rewrite.API, byPath *route) bool {

@@ -33,6 +33,9 @@ const (
 	FormatWithTools     Reason = "format_with_tools"
 	RecipeFailed        Reason = "recipe_failed"
 	Limit               Reason = "limit"
+	NotFound            Reason = "not_found"
+	PreviousNotFound    Reason = "previous_response_not_found"
+	StoreUnavailable    Reason = "store_unavailable"
 	ClientLeft          Reason = "client_left"
 	ClientStalled       Reason = "client_stalled"
 	Shutdown            Reason = "shutdown"
@@ -64,11 +67,17 @@ var statuses = map[Reason]int{
 	FormatWithTools:     http.StatusBadGateway,
 	RecipeFailed:        http.StatusBadGateway,
 	Limit:               http.StatusBadGateway,
+	NotFound:            http.StatusNotFound,
+	PreviousNotFound:    http.StatusBadRequest,
+	StoreUnavailable:    http.StatusServiceUnavailable,
 	ClientLeft:          statusClientLeft,
 	ClientStalled:       http.StatusRequestTimeout,
 	Shutdown:            http.StatusServiceUnavailable,
 	Panic:               http.StatusInternalServerError,
 }
+
+// params are the fields that a reason is always about.
+var params = map[Reason]string{PreviousNotFound: "previous_response_id"}
 
 // Reasons lists all reasons.
 func Reasons() []Reason { return slices.Sorted(maps.Keys(statuses)) }
@@ -85,7 +94,7 @@ type Failure struct {
 // Failf returns one of toolmend's own failures.
 func Failf(reason Reason, format string, args ...any) *Failure {
 	detail := fmt.Sprintf(format, args...)
-	e := &event.Error{Status: statuses[reason], Type: "server_error", Code: string(reason), Message: "toolmend: " + detail}
+	e := &event.Error{Status: statuses[reason], Type: "server_error", Code: string(reason), Param: params[reason], Message: "toolmend: " + detail}
 	if e.Status < http.StatusInternalServerError {
 		e.Type = "invalid_request_error"
 	}

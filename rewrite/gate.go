@@ -219,7 +219,7 @@ func (s *Session) fallBack(dst []byte, f *Failure) ([]byte, bool) {
 	s.writer.Resume()
 	usage := kept.usage
 	usage.Completion = g.usage.Completion + s.earlierTokens
-	dst = s.writer.Events(dst, 0, kept.turn.Finish(usage))
+	dst = s.writer.Events(dst, 0, s.finished(kept.turn.Finish(usage)))
 	if usage.Prompt > 0 && (s.request.wantsUsage || !s.request.stream) {
 		dst = s.writer.Frame(dst, &chat.Frame{Usage: fmt.Appendf(nil, `{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}`,
 			usage.Prompt, usage.Completion, usage.Prompt+usage.Completion)})

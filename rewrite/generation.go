@@ -229,6 +229,7 @@ func (s *Session) frame(dst []byte, f *chat.Frame, data []byte) []byte {
 	var err error
 	for i := range f.Choices {
 		c := &f.Choices[i]
+		s.hasToken = s.hasToken || !c.Empty()
 		err = cmp.Or(err, s.turn(c.Index).Delta(c))
 	}
 	return s.afterFrame(s.write(dst, f), err)
@@ -370,7 +371,7 @@ func (s *Session) settle(dst []byte) []byte {
 	usage.Cached = min(usage.Cached, usage.Prompt)
 	for i, t := range g.turns {
 		if t != nil && s.state == Open {
-			events := t.Finish(usage)
+			events := s.finished(t.Finish(usage))
 			events[len(events)-1].End.AtWindow = s.attempt.unlimited
 			dst = s.writer.Events(dst, i, events)
 		}

@@ -25,6 +25,7 @@ type Plan struct {
 	Budget *RetryBudget    // the upstream's
 	Ban    bool            // ban the call opener, if the request is of the kind for it
 	Memory Memory          // nil grants all
+	Stores bool            // the caller stores the session's Response
 	Quirks Quirks          // of this model on this upstream, from earlier sessions
 
 	// Findings let reparse use a recipe. It makes requests of its own to Upstream, and a request that no recipe
@@ -76,6 +77,9 @@ type Session struct {
 
 	retries       int // generations that were given up
 	earlierTokens int // their output
+
+	hasToken bool    // see HasToken
+	summary  Summary // of the turns that have finished, without the model
 
 	dropped []config.Recipe  // those that cannot carry the request, or have failed it
 	doubts  bool             // one of them failed in a way that the request may not be to blame for

@@ -16,7 +16,7 @@ import (
 
 // translate makes the chat request of a request in another API the session's, and returns its body.
 func (s *Session) translate(body []byte) ([]byte, *Failure) {
-	target := translate.Target{Server: s.plan.Server, Memory: s.plan.Memory}
+	target := translate.Target{Server: s.plan.Server, Memory: s.plan.Memory, Stores: s.plan.Stores}
 	var result translate.Result
 	var refusal *event.Error
 	switch doc := body[s.request.object.Open:]; {

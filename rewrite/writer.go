@@ -38,7 +38,7 @@ type translated struct {
 
 func (t *translated) Start(dst []byte, h *event.Head) []byte {
 	// vLLM makes its id of X-Request-Id, which may be constant, and Claude Code merges turns with equal ids.
-	t.head = &event.Head{ID: h.ID + "_" + rand.Text()[:12], Model: h.Model, Created: h.Created}
+	t.head = &event.Head{ID: h.ID + "_" + rand.Text(), Model: h.Model, Created: h.Created}
 	return t.Event(dst, &event.Event{Kind: event.Start, Head: t.head})
 }
 

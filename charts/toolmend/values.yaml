@@ -34,6 +34,12 @@ process: {}
 #   MAX_REQUESTS: 2000
 #   DRAIN_TIMEOUT: 50s
 
+# A Secret that holds the redis:// or rediss:// URL for stored Responses. Without one, or a URL in process.STORE, each
+# replica has its own in memory, and a client that goes on from a response must reach the same replica.
+storeSecret:
+  name: ""
+  key: url
+
 # The toolmend container, in every form.
 port: 8080
 adminPort: 8081

@@ -21,6 +21,10 @@ also includes toolmend.volumes and toolmend.podLabels.
     {{- range $name, $value := $v.process }}
     - {name: TOOLMEND_{{ $name }}, value: {{ include "toolmend.value" $value | quote }}}
     {{- end }}
+    {{- if ($v.storeSecret).name }}
+    {{- if $v.process.STORE }}{{ fail "set process.STORE or storeSecret.name, not both" }}{{ end }}
+    - {name: TOOLMEND_STORE, valueFrom: {secretKeyRef: {name: {{ quote $v.storeSecret.name }}, key: {{ quote $v.storeSecret.key }}}}}
+    {{- end }}
     {{- with $v.extraEnv }}
     {{- toYaml . | nindent 4 }}
     {{- end }}

@@ -1,6 +1,6 @@
 // Package budget bounds the memory that clients make toolmend hold. Each connection has an Account, and whatever
 // grows on its behalf takes a Charge on it first. When the budget is full, the bodies that are kept for retries
-// are given up, then connections that hold more than their turn give way (room.go), and then the charge is refused.
+// are given up, then caches (cache.go), then connections that hold more than their turn give way (room.go), and then the charge is refused.
 package budget
 
 import (
@@ -23,6 +23,7 @@ type Budget struct {
 	mu       sync.Mutex
 	kept     list.List // of *Body, oldest first
 	accounts list.List // of *Account
+	caches   []*Cache
 }
 
 // New returns a budget of the given size, or for 0 of half the memory that the process may use.

@@ -37,6 +37,9 @@ func (b *Budget) makeRoom(a *Account, size, most int64) bool {
 	for b.Used.Load() > most && b.kept.Len() > 0 {
 		b.kept.Front().Value.(*Body).giveUp()
 	}
+	for _, c := range b.caches {
+		c.shed(int(b.Used.Load() - most))
+	}
 	lack := b.Used.Load() - most
 	ok := lack <= 0 || !a.evicted && b.evictFor(a, size, lack)
 	b.mu.Unlock()

@@ -26,6 +26,8 @@ type Reporter struct {
 	open, streams                                 *prometheus.GaugeVec
 	hold                                          *prometheus.HistogramVec
 	reloaded                                      prometheus.Gauge
+	answers                                       answerMetrics
+	notStored                                     prometheus.Counter
 }
 
 // New registers the series that belong to no route.
@@ -40,7 +42,7 @@ func New(version string, log *zap.Logger, captures *capture.Store, b *budget.Bud
 		return with.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
 	}
 	m := &Reporter{
-		Registry: registry, log: log, captures: captures,
+		Registry: registry, log: log, captures: captures, answers: newAnswerMetrics(with),
 		requests:    counter("toolmend_requests_total", "Requests that have ended, by the class of their status.", "route", "code"),
 		repairs:     counter("toolmend_repairs_total", "Repairs by kind; in observe mode, those that repair would make.", "route", "kind"),
 		retries:     counter("toolmend_retries_total", "Further generations asked for.", "route", "reason"),
@@ -59,6 +61,7 @@ func New(version string, log *zap.Logger, captures *capture.Store, b *budget.Bud
 	}
 	m.reloaded = gauge("toolmend_config_last_reload_successful", "0 while the settings file is bad, and otherwise 1.").WithLabelValues()
 	m.reloaded.Set(1)
+	m.notStored = counter("toolmend_store_write_failures_total", "Responses that were answered, but could not be stored.").WithLabelValues()
 	m.reloads.WithLabelValues("ok")
 	m.reloads.WithLabelValues("error")
 	gauge("toolmend_build_info", "Always 1.", "version", "go_version").WithLabelValues(version, runtime.Version()).Set(1)
@@ -83,6 +86,12 @@ func (m *Reporter) Reloaded(err error) {
 	m.reloaded.Set(good)
 }
 
+// NotStored reports a response that the store has not taken.
+func (m *Reporter) NotStored(err error) {
+	m.notStored.Inc()
+	m.log.Warn("response not stored", zap.NamedError("cause", err))
+}
+
 // A Route reports the requests of one route.
 type Route struct {
 	Open, Streams prometheus.Gauge // the exchange raises them, and Report lowers them
@@ -94,12 +103,13 @@ type Route struct {
 	repairs, checked    map[string]prometheus.Counter
 	retries, failures   map[rewrite.Reason]prometheus.Counter
 	hold                prometheus.Observer
+	answers             answerSeries
 }
 
 // Route registers the series of a route.
 func (m *Reporter) Route(name string) *Route {
 	r := &Route{
-		reporter: m, name: name,
+		reporter: m, name: name, answers: m.answers.of(name),
 		repairs: map[string]prometheus.Counter{}, retries: map[rewrite.Reason]prometheus.Counter{}, failures: map[rewrite.Reason]prometheus.Counter{},
 		Open: m.open.WithLabelValues(name), Streams: m.streams.WithLabelValues(name), hold: m.hold.WithLabelValues(name),
 	}
@@ -132,6 +142,7 @@ func (r *Route) countEnd(status int, f *rewrite.Failure) {
 func (r *Route) count(o *Outcome) {
 	r.Open.Dec()
 	r.countEnd(o.Status, o.Failure)
+	r.answers.count(o.Answer, o.FirstToken)
 	if o.Streamed {
 		r.Streams.Dec()
 	}

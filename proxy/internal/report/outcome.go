@@ -4,10 +4,9 @@ package report
 import (
 	"bytes"
 	"cmp"
-	"crypto/rand"
 	"maps"
 	"slices"
-	"strconv"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -24,7 +23,10 @@ import (
 type Outcome struct {
 	API         rewrite.API
 	Began       time.Time
-	RequestID   []byte // the client's or the upstream's, if either gave one
+	RequestID   string
+	UpstreamID  string  // the upstream's id of the request, if it gave one
+	Model       string  // as it was asked of the upstream, if the request was read
+	Access      *Access // nil without an access log
 	Traceparent []byte
 	Status      int
 	Streamed    bool // the client got an event stream
@@ -36,6 +38,8 @@ type Outcome struct {
 	RetryDenied bool             // by the upstream's budget
 	Checks      []string         // the result for each call of each generation
 	ResponseID  string
+	Answer      rewrite.Summary
+	FirstToken  time.Duration // from Began, or 0 if none was streamed
 	Repairs     map[string]int
 	Routine     bool // the repairs are no more than the mode makes for every call
 	// Hold is the longest time in which the upstream had sent bytes and the client had got none, for a stream
@@ -51,20 +55,26 @@ type Outcome struct {
 	Record *capture.Record // nil if capture is off
 }
 
-// Report counts a request. Unless it was healthy it gets one line, which holds no prompts, arguments or credentials.
+// Access is what the access log adds to a line.
+type Access struct{ Method, Path, Client, UserAgent string }
+
+// Report counts a request. It gets one line, which holds no prompts, arguments or credentials; a healthy one only
+// in the access log.
 func (r *Route) Report(o *Outcome) {
 	if f := o.Failure; f != nil && f.Reason == rewrite.UpstreamError && f.Status() < 500 {
 		o.Failure = nil // the upstream has refused the request, as it may
 	}
 	r.count(o)
 	message, level := o.verdict()
-	if message == "" || level == zap.DebugLevel && !r.reporter.log.Core().Enabled(level) {
+	notable := message != "" && (level > zap.DebugLevel || r.reporter.log.Core().Enabled(level))
+	if o.Access != nil {
+		message, level = cmp.Or(message, "request served"), max(level, zap.InfoLevel)
+	} else if !notable {
 		return
 	}
-	id := cmp.Or(clip(string(o.RequestID)), strconv.FormatInt(o.Began.Unix(), 36)+"-"+rand.Text()[:10])
-	fields := o.appendFields([]zap.Field{zap.String("request_id", id), zap.String("route", r.name)})
-	if o.Record != nil && (len(o.Repairs) > 0 || o.WouldFail != nil || level > zap.InfoLevel) {
-		file, err := r.reporter.captures.Save(o.Record, id, o.Repairs, cmp.Or(o.Failure, o.WouldFail))
+	fields := o.appendFields([]zap.Field{zap.String("request_id", o.RequestID), zap.String("route", r.name)})
+	if mended := len(o.Repairs) > 0 || o.WouldFail != nil; notable && o.Record != nil && (mended || level > zap.InfoLevel) {
+		file, err := r.reporter.captures.Save(o.Record, o.RequestID, o.Repairs, cmp.Or(o.Failure, o.WouldFail))
 		fields = append(fields, zap.String("capture", file), zap.NamedError("capture_error", err))
 	}
 	r.reporter.log.Log(level, message, fields...)
@@ -106,12 +116,19 @@ func (o *Outcome) appendFields(fields []zap.Field) []zap.Field {
 	if trace := bytes.Split(o.Traceparent, []byte("-")); len(trace) == 4 && len(trace[1]) == 32 {
 		fields = append(fields, zap.ByteString("trace_id", trace[1]))
 	}
+	if o.UpstreamID != "" && o.UpstreamID != o.RequestID {
+		fields = append(fields, zap.String("upstream_request_id", Clip(o.UpstreamID)))
+	}
+	if a := o.Access; a != nil {
+		fields = append(fields, zap.String("method", Clip(a.Method)), zap.String("path", Clip(a.Path)), zap.String("client", a.Client), zap.String("user_agent", Clip(a.UserAgent)))
+	}
+	fields = o.appendAnswer(fields)
 	if p := o.Plan; p != nil {
 		var repairs []zap.Field
 		for _, kind := range slices.Sorted(maps.Keys(o.Repairs)) {
 			repairs = append(repairs, zap.Int(kind, o.Repairs[kind]))
 		}
-		fields = append(fields, zap.String("response_id", clip(o.ResponseID)), zap.String("mode", string(p.Mode)),
+		fields = append(fields, zap.String("response_id", Clip(o.ResponseID)), zap.String("mode", string(p.Mode)),
 			zap.String("server", string(p.Server)), zap.String("family", FamilyID(p.Family)), zap.Dict("repairs", repairs...))
 	}
 	if o.Recipe != "" {
@@ -131,6 +148,23 @@ func (o *Outcome) appendFields(fields []zap.Field) []zap.Field {
 	}
 	if o.Stack != nil {
 		fields = append(fields, zap.ByteString("stack", o.Stack))
+	}
+	return fields
+}
+
+func (o *Outcome) appendAnswer(fields []zap.Field) []zap.Field {
+	a := o.Answer
+	if model := cmp.Or(a.Model, o.Model); model != "" {
+		fields = append(fields, zap.String("model", Clip(model)))
+	}
+	if a.InputTokens > 0 || a.OutputTokens > 0 {
+		fields = append(fields, zap.Dict("tokens", zap.Int("input", a.InputTokens), zap.Int("cached", a.CachedTokens), zap.Int("output", a.OutputTokens)))
+	}
+	if len(a.Finishes) > 0 {
+		fields = append(fields, zap.Strings("finish", a.Finishes))
+	}
+	if o.FirstToken > 0 {
+		fields = append(fields, zap.Duration("first_token", o.FirstToken))
 	}
 	return fields
 }
@@ -159,4 +193,5 @@ func FamilyID(f *parsers.Family) string {
 	return f.ID()
 }
 
-func clip(id string) string { return id[:min(len(id), 128)] }
+// Clip bounds a client's or an upstream's words for the log. It keeps no hold on the rest.
+func Clip(text string) string { return strings.Clone(text[:min(len(text), 128)]) }

@@ -1,6 +1,7 @@
 package responses
 
 import (
+	"cmp"
 	"crypto/rand"
 	"strconv"
 	"time"
@@ -14,7 +15,7 @@ import (
 // that event's response is also the unstreamed body.
 type encoder struct {
 	*settings
-	unique   string      // in item ids, which must differ from those of earlier turns
+	unique   string      // the Token of its ids
 	head     *event.Head // nil until the response has been announced
 	sequence int
 	output   []byte // the finished items
@@ -24,6 +25,7 @@ type encoder struct {
 	scratch  []byte
 	summary  translate.Text // so far, if the request is for one
 	cut      bool
+	end      *outcome // nil until the response has finished
 }
 
 func newEncoder(s *settings) *encoder { return &encoder{settings: s, unique: rand.Text()} }
@@ -86,6 +88,7 @@ func (c *encoder) announce(dst []byte, head *event.Head) []byte {
 	c.head = (&event.Head{ID: c.unique, Model: c.model, Created: time.Now().Unix()})
 	if head != nil {
 		*c.head = *head
+		c.unique = cmp.Or(Token(head.ID), c.unique)
 	}
 	if c.streamed {
 		dst = c.responseFrame(dst, "response.created", outcome{status: inProgress})
@@ -168,7 +171,7 @@ func (c *encoder) closeItem(dst []byte, status string) []byte {
 }
 
 func (c *encoder) finish(dst []byte, end *event.End) []byte {
-	o := outcome{status: incomplete, usage: &end.Usage}
+	o := outcome{status: incomplete, usage: new(end.Usage)}
 	switch {
 	case translate.Interrupted(end.Reason):
 		o.reason = "max_output_tokens"
@@ -181,6 +184,7 @@ func (c *encoder) finish(dst []byte, end *event.End) []byte {
 		dst = c.openItem(dst, compaction(c.summary))
 	}
 	dst = c.closeItem(dst, o.status)
+	c.end = &o
 	if !c.streamed {
 		return c.appendResponse(dst, o)
 	}

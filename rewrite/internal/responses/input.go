@@ -26,7 +26,7 @@ func (r *reader) readItem(item translate.Value) {
 	switch kind := item.Get("type"); kind.Word() {
 	case "":
 		if !item.Get("role").Exists() && item.Get("id").Exists() { // a reference may leave out its type
-			refuseStored(item)
+			refuseID(item)
 		}
 		r.readMessage(item)
 	case "message":
@@ -52,7 +52,7 @@ func (r *reader) readItem(item translate.Value) {
 	case "compaction", "compaction_summary":
 		r.readCompaction(item)
 	case "item_reference":
-		refuseStored(item)
+		refuseID(item)
 	case "web_search_call", "file_search_call", "image_generation_call", "code_interpreter_call", "mcp_list_tools", "mcp_call":
 		// The records of hosted tools go with the tools.
 	default:

@@ -1,9 +1,11 @@
-// Package responses serves OpenAI's Responses API through a chat endpoint, without stored state: request.go,
+// Package responses serves OpenAI's Responses API through a chat endpoint: request.go,
 // input.go, tools.go, client.go and names.go turn a request into a chat request, and encoder.go writes the answer, item by
 // item (item.go).
 package responses
 
 import (
+	"strconv"
+
 	"github.com/toolmend/toolmend/rewrite/internal/event"
 	"github.com/toolmend/toolmend/rewrite/internal/translate"
 )
@@ -20,6 +22,7 @@ type reader struct {
 type settings struct {
 	model         string
 	streamed      bool
+	stores        bool
 	compacts      bool            // the text is a summary, for a compaction item
 	sealReasoning bool            // reasoning items get an encrypted_content
 	echo          []byte          // the members of a response that repeat the request
@@ -44,27 +47,12 @@ func Translate(body []byte, t translate.Target) (translate.Result, *event.Error)
 	if r.compacts {
 		chat.Tools, chat.Format = nil, translate.Format{}
 	}
-	s := r.settings(request)
+	s := r.settings(request, t.Stores)
 	if err := request.Err(); err != nil {
 		return translate.Result{}, err
 	}
 	body, _ = chat.Request()
 	return translate.Result{Chat: body, NewEncoder: func() event.Encoder { return newEncoder(s) }, Losses: chat.Losses}, nil
-}
-
-func refuseStoredState(request translate.Value) {
-	for _, key := range []string{"previous_response_id", "conversation", "prompt"} {
-		if field := request.Get(key); field.Exists() && string(field.Raw()) != `""` {
-			refuseStored(field)
-		}
-	}
-	if background := request.Get("background"); background.IsTrue() {
-		refuseStored(background)
-	}
-}
-
-func refuseStored(field translate.Value) {
-	field.Refuse("needs stored state, which toolmend does not keep; set `store: false` and send the whole conversation in `input`")
 }
 
 func (r *reader) readFormat(format translate.Value) {
@@ -88,12 +76,13 @@ func (r *reader) readFormat(format translate.Value) {
 	}
 }
 
-func (r *reader) settings(request translate.Value) *settings {
+func (r *reader) settings(request translate.Value, stores bool) *settings {
 	s := &settings{
 		model:    r.chat.Model,
 		streamed: r.chat.Stream,
 		compacts: r.compacts,
-		echo:     echo(request),
+		echo:     echo(request, stores),
+		stores:   stores,
 		tools:    map[string]tool{},
 	}
 	for extra := range request.Get("include").Items() {
@@ -109,8 +98,13 @@ func (r *reader) settings(request translate.Value) *settings {
 }
 
 // echo writes the members that a response repeats, with their defaults.
-func echo(request translate.Value) []byte {
-	members := []byte(`"store":false`)
+func echo(request translate.Value, stores bool) []byte {
+	members := strconv.AppendBool([]byte(`"store":`), stores)
+	for _, m := range [][2]string{{"previous_response_id", PreviousKey}, {"metadata", "metadata"}} {
+		if value := request.Get(m[1]).Raw(); value != nil {
+			members = append(translate.Key(members, m[0]), value...)
+		}
+	}
 	for _, m := range []struct{ key, absent string }{{"parallel_tool_calls", "true"}, {"tool_choice", `"auto"`}, {"tools", "[]"}} {
 		value := request.Get(m.key).Raw()
 		if value == nil {

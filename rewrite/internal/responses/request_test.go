@@ -122,9 +122,9 @@ func TestRefusalsNameTheField(t *testing.T) {
 	const stored = "set `store: false`"
 	for _, c := range [][3]string{
 		{`{"previous_response_id":"resp_1"}`, "previous_response_id", stored},
-		{`{` + hi + `,"conversation":{"id":"c"}}`, "conversation", stored},
-		{`{` + hi + `,"prompt":{"id":"p"}}`, "prompt", stored},
-		{`{` + hi + `,"background":true}`, "background", stored},
+		{`{` + hi + `,"conversation":{"id":"c"}}`, "conversation", "whole conversation"},
+		{`{` + hi + `,"prompt":{"id":"p"}}`, "prompt", "whole conversation"},
+		{`{` + hi + `,"background":true}`, "background", "leave it out"},
 		{`{"input":[{"role":"user","content":"Hi"},{"type":"item_reference","id":"msg_1"}]}`, "input[1]", stored},
 		{`{"input":[{"id":"msg_1"}]}`, "input[0]", stored},
 		{`{}`, "input", "is required"},

@@ -16,6 +16,7 @@ import (
 type Target struct {
 	Server config.Server
 	Memory Memory // nil grants all
+	Stores bool   // the answer will be stored
 }
 
 // Memory grants the room for a request's index, and for what is made of it.
