@@ -2,6 +2,7 @@ package parsers
 
 import (
 	"bytes"
+	"hash/maphash"
 	"strings"
 
 	"github.com/toolmend/toolmend/internal/schema"
@@ -11,6 +12,7 @@ import (
 type call struct {
 	progress
 	out     []byte       // argument bytes that have not gone out
+	sum     maphash.Hash // of the argument bytes before out
 	late    []byte       // reasoning that the server sent in the middle of the call
 	encoded encoded      // of arguments inside a JSON string
 	literal literal      // reads arguments in brackets, an envelope's members, and raw values that may be literals
@@ -299,6 +301,7 @@ func (p *Parser) endEmpty() bool {
 func (p *Parser) begin() {
 	if c := p.call; c.phase < begun {
 		c.phase, c.InReasoning = begun, p.reasoning
+		c.sum.SetSeed(keySeed)
 		p.wrapped = p.wrapped || c.marking == full && len(p.family.markers[sectionClose]) > 0
 	}
 	p.release(p.pos)
@@ -323,6 +326,7 @@ func (p *Parser) sendArguments() {
 		}
 		p.sink.Arguments(c.out)
 	}
+	_, _ = c.sum.Write(c.out)
 	c.out = emptied(c.out)
 }
 

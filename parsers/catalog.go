@@ -1,6 +1,7 @@
 package parsers
 
 import (
+	"bytes"
 	"cmp"
 	"embed"
 	"io/fs"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"go.yaml.in/yaml/v3"
 )
 
 //go:generate go test -run TestGeneratedTables -update
@@ -22,19 +25,49 @@ type Catalog struct {
 	byName   map[string]*Family // by the plainName of each id and alias
 }
 
+// builtin reads only the namings, and compiles a family when it is first handed out. A process uses few, and reading
+// them all would leave a MiB of its memory resident. The tests compile every file.
 var builtin = sync.OnceValue(func() *Catalog {
-	var files []File
-	names, _ := fs.Glob(embedded, "formats/*")
-	for _, name := range names {
-		data, _ := embedded.ReadFile(name)
-		files = append(files, File{name, data})
+	c := &Catalog{byName: map[string]*Family{}}
+	var namings bytes.Buffer
+	paths, _ := fs.Glob(embedded, "formats/*")
+	for _, path := range paths {
+		data, _ := embedded.ReadFile(path)
+		c.families = append(c.families, &Family{file: File{path, data}})
+		namings.WriteString("---\n")
+		namings.Write(data[:endOfNaming.FindIndex(data)[1]])
 	}
-	c, err := (&Catalog{byName: map[string]*Family{}}).with(files)
+	decoder := yaml.NewDecoder(&namings)
+	for _, f := range c.families {
+		must(decoder.Decode(&f.naming))
+		for _, name := range append(f.Aliases(), f.ID()) {
+			c.byName[plainName(name)] = f
+		}
+		f.load = sync.OnceFunc(func() { must(f.compile(c.byName[plainName(f.naming.Extends)].loaded())) })
+	}
+	slices.SortFunc(c.families, byPriority)
+	return c
+})
+
+var endOfNaming = regexp.MustCompile(`\npriority:.*\n`)
+
+func must(err error) {
 	if err != nil {
 		panic(err)
 	}
-	return c
-})
+}
+
+// loaded returns the family, which may be nil, ready for use.
+func (f *Family) loaded() *Family {
+	if f != nil && f.load != nil {
+		f.load()
+	}
+	return f
+}
+
+func byPriority(a, b *Family) int {
+	return cmp.Or(cmp.Compare(a.naming.Priority, b.naming.Priority), cmp.Compare(a.ID(), b.ID()))
+}
 
 func (c *Catalog) orBuiltin() *Catalog {
 	if c == nil {
@@ -56,7 +89,7 @@ func (c *Catalog) with(files []File) (*Catalog, error) {
 		if err != nil {
 			return nil, err
 		}
-		f := &Family{file: file, spec: d}
+		f := &Family{file: file, naming: d.naming}
 		if m := c.claimNames(f, own); m != nil {
 			return nil, file.locate(m)
 		}
@@ -64,10 +97,10 @@ func (c *Catalog) with(files []File) (*Catalog, error) {
 	}
 	next := &Catalog{families: slices.Clone(waiting), byName: maps.Clone(c.byName)}
 	baseOf := func(f *Family) *Family {
-		if base := own[plainName(f.spec.Extends)]; base != nil && base != f {
+		if base := own[plainName(f.naming.Extends)]; base != nil && base != f {
 			return base
 		}
-		return c.byName[plainName(f.spec.Extends)]
+		return c.byName[plainName(f.naming.Extends)].loaded()
 	}
 	for len(waiting) > 0 {
 		i := slices.IndexFunc(waiting, func(f *Family) bool { return !slices.Contains(waiting, baseOf(f)) })
@@ -83,9 +116,7 @@ func (c *Catalog) with(files []File) (*Catalog, error) {
 	next.families = append(next.families, slices.DeleteFunc(slices.Clone(c.families), replaced)...)
 	maps.DeleteFunc(next.byName, func(_ string, f *Family) bool { return replaced(f) })
 	maps.Copy(next.byName, own)
-	slices.SortFunc(next.families, func(a, b *Family) int {
-		return cmp.Or(cmp.Compare(a.spec.Priority, b.spec.Priority), cmp.Compare(a.ID(), b.ID()))
-	})
+	slices.SortFunc(next.families, byPriority)
 	return next, nil
 }
 
@@ -93,11 +124,11 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,63}$`)
 
 // claimNames enters a family's id and aliases in own, which holds those of the files before it.
 func (c *Catalog) claimNames(f *Family, own map[string]*Family) *mistake {
-	if f.spec.Version != fileVersion {
+	if f.naming.Version != fileVersion {
 		return mistakeAt("version").is(`the file needs "version: %d"`, fileVersion)
 	}
 	at := mistakeAt("id")
-	for i, name := range append([]string{f.ID()}, f.spec.Aliases...) {
+	for i, name := range append([]string{f.ID()}, f.naming.Aliases...) {
 		plain := plainName(name)
 		if i > 0 {
 			at = mistakeAt("aliases", name)
@@ -125,10 +156,16 @@ func Lookup(name string) *Family { return builtin().Lookup(name) }
 func Detect(model string) *Family { return builtin().Detect(model) }
 
 // Families lists the families by priority.
-func (c *Catalog) Families() []*Family { return slices.Clone(c.orBuiltin().families) }
+func (c *Catalog) Families() []*Family {
+	all := slices.Clone(c.orBuiltin().families)
+	for _, f := range all {
+		f.loaded()
+	}
+	return all
+}
 
 // Lookup returns the family with this id or server alias, ignoring case, "-" and "_"; or nil.
-func (c *Catalog) Lookup(name string) *Family { return c.orBuiltin().byName[plainName(name)] }
+func (c *Catalog) Lookup(name string) *Family { return c.orBuiltin().byName[plainName(name)].loaded() }
 
 var (
 	withoutSeparators = strings.NewReplacer("-", "", "_", "")
@@ -145,13 +182,13 @@ func modelName(model string) string { return withHyphens.Replace(strings.ToLower
 // Detect returns the family that a model's name suggests, or nil.
 func (c *Catalog) Detect(model string) *Family {
 	name := modelName(model)
-	inName := func(pattern string) bool { return strings.Contains(name, pattern) }
+	inName := func(pattern string) bool { return strings.Contains(name, modelName(pattern)) }
 	for _, f := range c.orBuiltin().families {
 		switch {
-		case slices.ContainsFunc(f.spec.AmbiguousModels, inName):
+		case slices.ContainsFunc(f.naming.AmbiguousModels, inName):
 			return nil
-		case slices.ContainsFunc(f.spec.Models, inName):
-			return f
+		case slices.ContainsFunc(f.naming.Models, inName):
+			return f.loaded()
 		}
 	}
 	return nil
@@ -161,7 +198,7 @@ func (c *Catalog) Detect(model string) *Family {
 // do this job, as a family forgives enough to read its neighbours' markup.
 func (c *Catalog) Recognize(text string) (found *Family) {
 	var best []int
-	for _, f := range c.orBuiltin().families {
+	for _, f := range c.Families() {
 		if f.spec.Signature == "" {
 			continue
 		}
@@ -175,7 +212,7 @@ func (c *Catalog) Recognize(text string) (found *Family) {
 
 // ReasoningMarker returns some family's marker of reasoning that the text holds, or "".
 func (c *Catalog) ReasoningMarker(text string) string {
-	for _, f := range c.orBuiltin().families {
+	for _, f := range c.Families() {
 		opener, closer, _ := strings.Cut(f.spec.Write.Reasoning, "{text}")
 		if f.spec.Reasoning.Start == neverOpen {
 			closer = "" // alone it shows nothing, and it may end other messages too

@@ -1,9 +1,11 @@
 package parsers
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf16"
 )
 
 const own = `version: 1
@@ -44,6 +46,35 @@ func TestExamples(t *testing.T) {
 	for _, f := range Families() {
 		if n, err := f.Check(); err != nil || n == 0 {
 			t.Errorf("%s has %d examples: %v", f.ID(), n, err)
+		}
+	}
+}
+
+func TestBuiltinFilesCompileAsAnyOthers(t *testing.T) {
+	var files []File
+	for _, f := range Families() {
+		files = append(files, f.file)
+	}
+	c, err := Compile(files...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, f := range Families() {
+		if whole := c.Lookup(f.ID()).naming; !reflect.DeepEqual(f.naming, whole) || f.file.Name != "formats/"+f.ID()+".yaml" {
+			t.Errorf("%s has %+v up to its priority, and %+v in all", f.file.Name, f.naming, whole)
+		}
+	}
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	windows := strings.ReplaceAll(string(Lookup("qwen3_coder").file.Data), "\n", "\r\n")
+	wide := []byte{0xFF, 0xFE}
+	for _, unit := range utf16.Encode([]rune(windows)) {
+		wide = append(wide, byte(unit), byte(unit>>8))
+	}
+	for _, text := range []string{windows, "\uFEFF" + windows, strings.ReplaceAll(windows, "\r\n", "\r"), string(wide)} {
+		if got := compiled(t, text).Lookup("qwen3_coder"); !reflect.DeepEqual(got.spec.Examples, Lookup("qwen3_coder").spec.Examples) {
+			t.Errorf("%.30q has the examples %+v", text, got.spec.Examples)
 		}
 	}
 }

@@ -11,7 +11,10 @@ import (
 
 // A Family is the output format of a group of models. It is immutable.
 type Family struct {
-	file File
+	file   File
+	naming naming
+	load   func() // compiles a built-in family, which sets all that follows
+
 	spec *description
 	engine
 
@@ -48,23 +51,24 @@ func (e *engine) needsParentheses() bool { return e.brackets == "(" }
 
 // compile checks the family's description and makes it ready for use. base is the family that it extends, or nil.
 func (f *Family) compile(base *Family) error {
+	var inherited format
 	if base != nil {
-		d, err := f.file.decode(base.spec.format)
-		if err != nil {
-			return err
-		}
-		f.spec = d
-	} else if f.spec.Extends != "" {
-		return f.file.locate(mistakeAt("extends").is("there is no family %q", f.spec.Extends))
+		inherited = base.spec.format
+	} else if f.naming.Extends != "" {
+		return f.file.locate(mistakeAt("extends").is("there is no family %q", f.naming.Extends))
 	}
-	d := f.spec
+	d, err := f.file.decode(inherited)
+	if err != nil {
+		return err
+	}
+	f.spec = d
 	f.engine, f.rename, f.ids, f.tables = engines[d.Arguments], renames[d.Names], idForms[d.IDs], new(sync.Once)
 	if f.dialect == gemma {
 		f.quote = strings.Join(d.expand(d.Markers["value_close"]), " ")
 	}
 	m := cmp.Or(
 		checkChoice(engines, d.Arguments, "arguments"), checkChoice(renames, d.Names, "names"), checkChoice(idForms, d.IDs, "ids"),
-		normalModels(d.Models, "models"), normalModels(d.AmbiguousModels, "ambiguous_models"),
+		checkModels(d.Models, "models"), checkModels(d.AmbiguousModels, "ambiguous_models"),
 		d.checkMarkers("markers", d.Markers, ^(unmarked|unmarkedName)), d.checkMarkers("slips", d.Slips, ^(unmarked|unmarkedName)),
 		d.checkMarkers("opening", d.Opening, atOpening),
 		f.checkEngine(), d.checkSignature(), d.Reasoning.check(), d.Template.check(), d.Write.check(), d.checkGrammar(), d.checkExamples(),
@@ -75,13 +79,11 @@ func (f *Family) compile(base *Family) error {
 	return nil
 }
 
-// normalModels brings name patterns into the form of modelName.
-func normalModels(patterns []string, path ...string) *mistake {
-	for i, pattern := range patterns {
+func checkModels(patterns []string, path ...string) *mistake {
+	for _, pattern := range patterns {
 		if pattern == "" || strings.ContainsAny(pattern, "*?") {
 			return mistakeAt(append(path, pattern)...).is("%q is not a part of a model's name; there are no wildcards", pattern)
 		}
-		patterns[i] = modelName(pattern)
 	}
 	return nil
 }
@@ -139,13 +141,13 @@ func (f *Family) buildTables() {
 }
 
 // ID is the family's own name.
-func (f *Family) ID() string { return f.spec.ID }
+func (f *Family) ID() string { return f.naming.ID }
 
 // Aliases lists the servers' names for the family's parser.
-func (f *Family) Aliases() []string { return slices.Clone(f.spec.Aliases) }
+func (f *Family) Aliases() []string { return slices.Clone(f.naming.Aliases) }
 
 // Patterns lists the parts of a model's name by which Detect knows the family.
-func (f *Family) Patterns() []string { return slices.Clone(f.spec.Models) }
+func (f *Family) Patterns() []string { return slices.Clone(f.naming.Models) }
 
 // ReasoningEnders lists the call openers that end reasoning in a server's own parser. One may be several tokens:
 // vLLM's bad_words then blocks the last, which is enough.

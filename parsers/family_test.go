@@ -1,6 +1,7 @@
 package parsers
 
 import (
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -152,7 +153,7 @@ func TestReasoningEndersOpenCalls(t *testing.T) {
 
 func TestRecognize(t *testing.T) {
 	forEachFamily(t, func(t *testing.T, f *Family, w writer) {
-		for _, calls := range [][]string{oneNote, {"ping", "{}"}} {
+		for _, calls := range [][]string{oneNote, twoCalls} {
 			got := builtin().Recognize(w.calls(calls...))
 			if got != f && f.spec.Signature != "" {
 				t.Errorf("%q is taken for %q", w.calls(calls...), idOf(got))
@@ -220,4 +221,18 @@ func TestSawCall(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestThinkingIn(t *testing.T) {
+	const off, on = `{"role": "system", "content": "/no_think"}`, `{"role": "user", "content": [{"type": "text", "text": "Go. /think"}]}`
+	for messages, want := range map[string]*bool{
+		off: new(false), off + "," + on: new(true), on + "," + off: new(false), `{"role": "tool", "content": "/no_think"}`: nil,
+	} {
+		if got := Lookup("nemotron_json").ThinkingIn([]byte("[" + messages + "]")); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: %v", messages, got)
+		}
+	}
+	if Lookup("qwen3").ThinkingIn([]byte("["+off+"]")) != nil {
+		t.Error("qwen3's template looks for no words")
+	}
 }

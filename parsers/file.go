@@ -28,6 +28,18 @@ const fileVersion = 1
 
 // A description is a family's file, decoded.
 type description struct {
+	naming    `yaml:",inline"`
+	Signature string
+	IDs       string
+	Reasoning thinking
+	Template  templates
+	Examples  []example
+	format    `yaml:",inline"`
+}
+
+// A naming is the part of a description by which its family is found. In a built-in file it comes first, and ends with
+// the priority.
+type naming struct {
 	Version         int
 	ID              string
 	Extends         string
@@ -35,12 +47,6 @@ type description struct {
 	Models          words
 	AmbiguousModels words `yaml:"ambiguous_models"`
 	Priority        int
-	Signature       string
-	IDs             string
-	Reasoning       thinking
-	Template        templates
-	Examples        []example
-	format          `yaml:",inline"`
 }
 
 // A format is the part of a description that says how text is written, which is what "extends" takes over.

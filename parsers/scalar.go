@@ -219,7 +219,8 @@ func (l *literal) endWord(dst []byte) ([]byte, outcome) {
 // takesBareKey reports whether a key that begins with c needs no quotes.
 func (l *literal) takesBareKey(c byte) bool {
 	isName := isAlphanumeric(c) || c == '_' || c == '$' || c >= utf8.RuneSelf
-	return l.dialect == gemma || l.keywords && len(l.open) == 1 || isName && !l.mayBeText
+	isKeyword := l.keywords && len(l.open) == 1
+	return l.dialect == gemma || isKeyword || isName && !l.mayBeText
 }
 
 // number returns word as a JSON number with the same digits, or nil. Python's other spellings count only

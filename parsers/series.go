@@ -1,5 +1,7 @@
 package parsers
 
+import "hash/maphash"
+
 var fenceEnd = newTable(spelling{callClose: {"```"}}, callClose)
 
 // listsCalls reports whether Python calls may follow one another here without brackets around them.
@@ -45,11 +47,35 @@ func readAfterCall(p *Parser) bool {
 		return p.next(readAfterSeparator)
 	case series && rest[0] == '{':
 		return p.next(readAfterSeparator)
+	case rest[0] == '{' && p.pos == p.retry && c.marking == full && c.envelope == (envelope{}):
+		c.phase, c.ID = named, ""
+		c.literal.reset(notation{dialect: p.family.dialect, eager: true})
+		return p.next(readFused)
 	default:
 		return p.leaveCall()
 	}
 	p.drop()
 	return true
+}
+
+// readFused reads an object that touches a call's arguments. It is a further call to that tool, unless it repeats them.
+func readFused(p *Parser) bool {
+	c := p.call
+	out, n, result := c.literal.read(c.out, p.rest(), p.final())
+	c.out = out
+	p.pos += n
+	switch {
+	case result == unfinished && p.end == notEnded:
+		return false
+	case result == finished && maphash.Bytes(keySeed, out) != c.sum.Sum64():
+		return p.endCall()
+	}
+	c.phase, c.out = ended, emptied(out)
+	if result != finished {
+		return p.leaveCall()
+	}
+	p.drop()
+	return p.next(readAfterCall)
 }
 
 func readAfterSeparator(p *Parser) bool {

@@ -43,6 +43,8 @@ func TestSlips(t *testing.T) {
 	}
 	rule{name: "a sentence after the object", input: kimi + object + " Sent.<|tool_call_end|><|tool_calls_section_end|>",
 		want: want{text: " Sent.", calls: []string{"note", object}}}.run(t, Lookup("kimi_k2"))
+	rule{name: "fused objects", input: kimi + object + object + hello + "<|tool_call_end|>", want: want{calls: []string{"note", object, "note", hello}}}.run(t, Lookup("kimi_k2"))
+	rule{name: "a brace that touches", input: "[TOOL_CALLS]ping[ARGS]{}{a}", want: want{text: "{a}", calls: []string{"ping", "{}"}}}.run(t, Lookup("mistral"))
 	rule{name: "two calls without brackets", input: "note(body='a', copies=2)\nping()", want: want{calls: []string{"note", object, "ping", "{}"}}}.run(t, Lookup("pythonic"))
 	rule{name: "a list that lacks its bracket", input: `<tool_call>note<arg_key>tags</arg_key><arg_value>["a"</arg_value>` + glm,
 		want: want{calls: []string{"note", `{"tags": ["a"], "copies": 2}`}}}.run(t, Lookup("glm47"))

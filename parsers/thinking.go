@@ -16,6 +16,8 @@ type thinking struct {
 	ByModel           []map[string]start `yaml:"by_model"`   // one entry each; the first whose name is part of the model's counts
 	ByServer          map[string]start   `yaml:"by_server"`  // replaces Start
 	AfterTool         string             `yaml:"after_tool"` // a key of afterTool
+	OnWord            string             `yaml:"on_word"`    // in a message, it works the switch
+	OffWord           string             `yaml:"off_word"`
 	Enders            words              // see ReasoningEnders
 }
 
@@ -63,6 +65,27 @@ func (f *Family) ThinkingSwitch(on bool) (key, value string) {
 	default:
 		return t.Switch[0], string(t.Disabled)
 	}
+}
+
+// ThinkingIn returns how a request's messages, a JSON array, work the switch of a family whose template looks for words
+// in them; or nil. The last word of the user's or the system's counts.
+func (f *Family) ThinkingIn(messages []byte) (on *bool) {
+	if f == nil || f.spec.Reasoning.OffWord == "" {
+		return nil
+	}
+	t := &f.spec.Reasoning
+	for _, m := range gjson.ParseBytes(messages).ForEach {
+		content, role := m.Get("content").String(), m.Get("role").Str
+		switch {
+		case role == "assistant" || role == "tool":
+			continue
+		case t.OnWord != "" && strings.Contains(content, t.OnWord):
+			on = new(true)
+		case strings.Contains(content, t.OffWord):
+			on = new(false)
+		}
+	}
+	return on
 }
 
 // A Prompt is what decides where a model's output begins.

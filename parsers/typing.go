@@ -90,7 +90,8 @@ func (p *Parser) probe(end int, last bool) bool {
 	}
 	if v.kind != wrapperValue && v.streams() && l.weight >= convincing {
 		v.kind = streamedValue
-		if result == invalid || last && (!l.endsAfterValue(&v.typed) || !v.closed && len(l.open) > 0) {
+		lacksAll := !v.closed && len(l.open) > 0 // neither its brackets nor its closer show that it is whole
+		if result == invalid || last && (!l.endsAfterValue(&v.typed) || lacksAll) {
 			v.kind = spoiledValue
 		}
 		return true

@@ -65,7 +65,7 @@ func (s *Session) reserveMending() *Failure {
 
 func (s *Session) mendConversation(e *splice.Editor) {
 	h, limits := &s.request.history, s.limits()
-	s.afterResult = h.AfterResult
+	s.afterResult, s.toldToThink = h.AfterResult, s.plan.Family.ThinkingIn(e.Value("messages"))
 	if h.Meets(limits) {
 		return
 	}

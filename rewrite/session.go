@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -69,7 +70,8 @@ type Session struct {
 
 	attempt     attempt
 	generation  generation
-	afterResult bool // the last message that goes up is a tool's
+	afterResult bool  // the last message that goes up is a tool's
+	toldToThink *bool // what the messages themselves say of thinking, or nil
 	gate        gate
 	state       State
 	failure     *Failure // why the state is Again or Failed
@@ -219,6 +221,7 @@ func (s *Session) prompt() parsers.Prompt {
 	if thinking := s.plan.Route.Thinking; thinking != config.ThinkingAuto {
 		prompt.Thinking = new(thinking == config.ThinkingOn)
 	}
+	prompt.Thinking = cmp.Or(s.toldToThink, prompt.Thinking)
 	return prompt
 }
 

@@ -1,8 +1,9 @@
-# GigaChat 3.5: DeepSeek V4's tags under another name.
+# GigaChat 3.5 and 4: DeepSeek V4's tags under another name.
 version: 1
 id: gigachat35
 extends: deepseek_v4
-models: [gigachat3.5, gigachat-3.5]
+aliases: [gigachat4]
+models: [gigachat3.5, gigachat-3.5, gigachat4]
 priority: 1060
 signature: '<｜GCML｜'
 variants:

@@ -1,7 +1,7 @@
 # GLM-4.7 and 5. Any one tag of an argument may be missing.
 version: 1
 id: glm47
-aliases: [glm_moe_dsa, ling3, spark25, glm47_moe, glm-4.7]
+aliases: [glm_moe_dsa, ling3, spark25, glm47_moe, glm-4.7, flint]
 models: [glm-4.7, glm-5, ling-3]
 priority: 680
 signature: '<tool_call>\w+<(arg_key|/tool_call)>'

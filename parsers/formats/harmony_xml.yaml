@@ -2,6 +2,7 @@
 version: 1
 id: harmony_xml
 extends: gpt_oss
+aliases: [beam]
 priority: 1140
 signature: '<\|constrain\|>xml'
 arguments: tags

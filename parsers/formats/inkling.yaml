@@ -1,6 +1,7 @@
 # Inkling. The name before a block's kind repeats the one in the JSON.
 version: 1
 id: inkling
+aliases: [inkling2]
 models: [inkling]
 priority: 770
 signature: '<\|content_invoke_tool_json\|>'

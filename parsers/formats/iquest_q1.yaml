@@ -8,7 +8,7 @@ signature: '<iquest_tool_call>'
 markers:
   section: '<iquest_tool_call>'
   section_close: '</iquest_tool_call>'
-reasoning: {switch: [enable_thinking], start: off_by_default}
+reasoning: {switch: [enable_thinking, thinking], start: on_by_default}
 write:
   call: '<iquest_tool_call>{name}{arguments}</iquest_tool_call>'
   end: ''

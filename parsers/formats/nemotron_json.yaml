@@ -1,4 +1,4 @@
-# Nemotron Nano v2 and Llama-Nemotron. The switch is /think or /no_think in a message.
+# Nemotron Nano v2 and Llama-Nemotron.
 version: 1
 id: nemotron_json
 aliases: [nemotron_deci]
@@ -11,7 +11,11 @@ markers:
   think_open: '<think>'
   think_close: '</think>'
   end_of_turn: ['<SPECIAL_12>', '<|eot_id|>']
-reasoning: {start: on_by_default, by_model: [llama: never, nemotron-super-49b: never, nemotron-ultra-253b: never]}
+reasoning:
+  on_word: /think
+  off_word: /no_think
+  start: on_by_default
+  by_model: [llama: never, nemotron-super-49b: never, nemotron-ultra-253b: never]
 grammar: true
 write:
   calls: '<TOOLCALL>[{calls}]</TOOLCALL>'

@@ -2,8 +2,8 @@
 version: 1
 id: qwen3_coder
 aliases: [qwen3_xml, qwen3_5, nemotron_v3, granite_toolcall_parser, nanbeige, qwen_xml, qwen_coder, nemotron, qwen3.5, ornith,
-  nemotron-3-nano, nemotron-3.5-nano]
-models: [qwen3-coder, qwen3.5, qwen3.6, qwen3.8, nemotron-3, granite-4.2, ornith, nanbeige]
+  nemotron-3-nano, nemotron-3.5-nano, qwen4]
+models: [qwen3-coder, qwen3.5, qwen3.6, qwen3.8, qwen4-, nemotron-3, granite-4.2, ornith, nanbeige]
 priority: 650
 signature: '<function=\w+>'
 arguments: tags
@@ -38,6 +38,7 @@ reasoning:
     - nemotron-3: on_by_default
     - granite-4.2: on_by_default
     - ornith: on_by_default
+    - qwen4-: on_by_default
   enders: ['<tool_call>']
 template:
   leading_system_only: true

@@ -2,7 +2,7 @@
 version: 1
 id: zaya
 extends: qwen3_coder
-aliases: [zaya_xml]
+aliases: [zaya_xml, zyphra_xml]
 models: [zaya1]
 priority: 1120
 signature: '<zyphra_tool_call>'
