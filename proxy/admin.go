@@ -48,6 +48,9 @@ func (p *Proxy) adminHandler() fasthttp.RequestHandler {
 	}
 }
 
+// readyTimeout outlasts a health check that generates a token, which takes up to 20 s. The prober has its own limit.
+const readyTimeout = 25 * time.Second
+
 var errDraining = errors.New("draining")
 
 func (p *Proxy) ready() error {
@@ -57,7 +60,7 @@ func (p *Proxy) ready() error {
 	if p.cfg.ReadyPath == "" {
 		return nil
 	}
-	status, _, err := p.routes.Load().fallback().upstream.Ask(fasthttp.MethodGet, p.cfg.ReadyPath, nil, nil, time.Now().Add(upstream.AskTimeout))
+	status, _, err := p.routes.Load().fallback().upstream.Ask(fasthttp.MethodGet, p.cfg.ReadyPath, nil, nil, time.Now().Add(readyTimeout))
 	if err != nil {
 		return fmt.Errorf("asking the upstream: %w", err)
 	}

@@ -10,12 +10,14 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
 	"github.com/toolmend/toolmend/internal/capture"
+	"github.com/toolmend/toolmend/proxy/internal/upstream"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -40,6 +42,12 @@ func TestReadyPathFollowsTheUpstream(t *testing.T) {
 	status.Store(200)
 	r.dropConnections(u)
 	r.askAdmin("/readyz").want(t, 200)
+}
+
+func TestReadinessWaitsLongerThanARequestForItsListing(t *testing.T) {
+	t.Parallel()
+	slow := func(http.ResponseWriter, *http.Request) { time.Sleep(upstream.AskTimeout + 100*time.Millisecond) }
+	start(t, slow, "READY_PATH=/health").askAdmin("/readyz").want(t, 200)
 }
 
 func TestPprofIsOffByDefault(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// AskTimeout is how long a request waits for the listing, and readiness for its answer.
+	// AskTimeout is how long a request waits for the listing.
 	AskTimeout = 2 * time.Second
 	maxAnswer  = 8 << 20
 )
