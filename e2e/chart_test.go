@@ -26,7 +26,7 @@ func TestChartStartsTheBinary(t *testing.T) {
 			"default - - http://vllm:8000 observe auto auto -",
 		}},
 		"trtllm": {renderChart(t, chartDir, exampleValues("trtllm")), []string{
-			"default - - http://127.0.0.1:8000 reparse deepseek_v31 trtllm SPLIT_REASONING=true",
+			"default - - http://127.0.0.1:8000 auto auto auto -",
 		}},
 		"vllm":    {renderChart(t, chartDir, exampleValues("vllm")), []string{"default - - http://127.0.0.1:8000 auto auto vllm -"}},
 		"sglang":  {renderChart(t, chartDir, exampleValues("sglang")), []string{"default - - http://127.0.0.1:30000 auto auto sglang -"}},

@@ -124,3 +124,8 @@ func TestCodexIsToldHowToGoOn(t *testing.T) {
 	r.do(http.MethodGet, string(rewrite.Responses), "", "Connection: Upgrade", "Upgrade: websocket", "User-Agent: codex_exec/0.177.3").want(t, 426)
 	s.paths(t, rewrite.Chat)
 }
+
+func TestAWholeAnswerMayTakeLongerThanAStreamsSilence(t *testing.T) {
+	r := start(t, server("vllm", qwen, hang).handle, "MODE=buffer", "IDLE_TIMEOUT=10ms")
+	r.post(rewrite.Chat, chatStream).want(t, 504, "silent for 60ms")
+}

@@ -22,6 +22,10 @@ type mend struct {
 // afterDone is how long the end of the body is waited for after [DONE], for the connection's sake.
 const afterDone = 200 * time.Millisecond
 
+// wholeAnswerPatience is how many times IDLE_TIMEOUT an upstream may be silent that was asked for a whole answer, and
+// so says nothing while it works.
+const wholeAnswerPatience = 6
+
 // send sends the session's next attempt, and keeps the body if another may follow.
 func (m *mend) send() {
 	x := m.x
@@ -30,6 +34,12 @@ func (m *mend) send() {
 	request := http1.Request{Target: []byte(m.model.Prefix + path), Rewritten: true, Translated: x.api != rewrite.Chat}
 	if !request.Translated && path == string(rewrite.Chat) {
 		request.Target = http1.Target(x.ctx)
+	}
+	if m.session.Streamed() {
+		x.idle = x.route.IdleTimeout
+	}
+	if !m.session.AsksStream() {
+		x.idle *= wholeAnswerPatience
 	}
 	x.send(request, pieces)
 	if m.session.NeedsBody() {

@@ -155,5 +155,8 @@ func (p *Proxy) logChoice(plan *rewrite.Plan, why string) {
 	if _, logged := p.choices.LoadOrStore(key, true); !logged {
 		p.log.Info("mode chosen", zap.String("route", key.route), zap.String("mode", string(key.mode)), zap.String("reason", why),
 			zap.String("server", string(key.server)), zap.String("family", report.FamilyID(key.family)), zap.String("recipe", string(key.recipe)))
+		if plan.Route.Server == config.ServerAuto && !servers.Of(key.server).Known() {
+			p.log.Warn("the kind of server is unknown, so its own faults go unmended: behind a router, set TOOLMEND_SERVER", zap.String("route", key.route))
+		}
 	}
 }

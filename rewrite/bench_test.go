@@ -103,7 +103,8 @@ func BenchmarkChunk(b *testing.B) {
 
 // agentRequest is 400 KB: 50 tools, and a history of calls that write and read source code.
 func agentRequest() []byte {
-	var tools, messages []string
+	var tools []string
+	messages := []string{`{"role":"user","content":"Go."}`}
 	for i := range 50 {
 		tools = append(tools, fmt.Sprintf(`{"type":"function","function":{"name":"tool_%d","description":%s,"parameters":{"type":"object","properties":{"path":{"type":"string"},"lines":{"type":"integer"}},"required":["path"]}}}`,
 			i, quote(strings.Repeat("What the tool does, and when to use it. ", 20))))
@@ -117,15 +118,22 @@ func agentRequest() []byte {
 }
 
 func BenchmarkAgentRequest(b *testing.B) {
-	body, plan := agentRequest(), newPlan(b, "MODE=reparse", "SERVER=vllm", "PARSER=qwen3_coder")
-	b.SetBytes(int64(len(body)))
-	b.ReportAllocs()
-	for b.Loop() {
-		r, f := ReadRequest(Chat, body)
-		if f != nil {
-			b.Fatal(f.Detail)
-		}
-		s, _, _ := NewSession(r, body, plan)
-		s.Shape(body)
+	body := agentRequest()
+	for _, c := range []struct{ name, mode, parser string }{
+		{"repair", "repair", "qwen3_coder"}, {"reparse", "reparse", "qwen3_coder"}, {"every id renamed", "repair", "kimi_k2"},
+	} {
+		plan := newPlan(b, "MODE="+c.mode, "SERVER=vllm", "PARSER="+c.parser)
+		b.Run(c.name, func(b *testing.B) {
+			b.SetBytes(int64(len(body)))
+			b.ReportAllocs()
+			for b.Loop() {
+				r, f := ReadRequest(Chat, body)
+				if f != nil {
+					b.Fatal(f.Detail)
+				}
+				s, _, _ := NewSession(r, body, plan)
+				s.Shape(body)
+			}
+		})
 	}
 }

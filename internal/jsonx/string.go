@@ -73,8 +73,12 @@ func Unquote(value []byte) string {
 	if !IsString(value) {
 		return ""
 	}
+	inside := value[1 : len(value)-1]
+	if bytes.IndexByte(inside, '\\') < 0 && WholeRunes(inside) == len(inside) {
+		return string(inside)
+	}
 	var d Decoder
-	return string(d.Flush(d.Append(nil, value[1:len(value)-1])))
+	return string(d.Flush(d.Append(nil, inside)))
 }
 
 // Holds reports whether a valid JSON value, nil if absent, is a string with this text.

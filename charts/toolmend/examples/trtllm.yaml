@@ -1,19 +1,28 @@
-# DeepSeek V3.1 on TensorRT-LLM. The server runs without --tool_parser, so toolmend makes the calls from raw text.
+# DeepSeek V3.1 on TensorRT-LLM. toolmend needs no settings.
+#
+# The model's own chat template shows no tools. Take tool_chat_template_deepseekv31.jinja from vLLM's examples, and run:
+#   kubectl create configmap trtllm-files --from-file=template.jinja=tool_chat_template_deepseekv31.jinja \
+#     --from-literal=options.yaml='guided_decoding_backend: xgrammar'
+# Without that backend the server ignores every response_format, so forced calls fail.
 form: sidecar
-
-settings:
-  SERVER: trtllm
-  MODE: reparse
-  PARSER: deepseek_v31
-  # The server runs no reasoning parser either.
-  SPLIT_REASONING: true
 
 engine:
   port: 8000
   container:
     image: nvcr.io/nvidia/tensorrt-llm/release:1.2.1
     # args rather than command, so that the image's entrypoint still sets up its libraries.
-    args: [trtllm-serve, deepseek-ai/DeepSeek-V3.1, --host=0.0.0.0, --port=8000, --tp_size=8, --ep_size=8]
+    args:
+      - trtllm-serve
+      - deepseek-ai/DeepSeek-V3.1
+      - --host=0.0.0.0
+      - --port=8000
+      - --tp_size=8
+      - --ep_size=8
+      - --tool_parser=deepseek_v31
+      - --chat_template=/etc/trtllm/template.jinja
+      - --extra_llm_api_options=/etc/trtllm/options.yaml
+      # Or a prompt above max_num_tokens, such as a coding agent's first, is refused.
+      - --enable_chunked_prefill
     env:
       # The image has no account for the unprivileged user.
       - {name: HOME, value: /home/engine}
@@ -23,8 +32,10 @@ engine:
     volumeMounts:
       - {name: home, mountPath: /home/engine}
       - {name: shm, mountPath: /dev/shm}
+      - {name: files, mountPath: /etc/trtllm, readOnly: true}
 
 extraVolumes:
   # Holds the downloaded model. A persistentVolumeClaim keeps it across pods.
   - {name: home, emptyDir: {}}
   - {name: shm, emptyDir: {medium: Memory}}
+  - {name: files, configMap: {name: trtllm-files}}

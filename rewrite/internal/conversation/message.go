@@ -101,8 +101,12 @@ func roleOf(value []byte) role {
 	if !jsonx.IsString(value) {
 		return missing
 	}
+	name := value[1 : len(value)-1]
+	if jsonx.Plain(name) < len(name) {
+		name = []byte(jsonx.Unquote(value))
+	}
 	for r := system; r <= tool; r++ {
-		if jsonx.Holds(value, roleNames[r]) {
+		if string(name) == roleNames[r] {
 			return r
 		}
 	}
