@@ -173,6 +173,8 @@ type renderer struct {
 	model  scripted.Model
 	script scripted.Script
 	said   []saying
+	// dropsAsides says that the template by now drops the text beside calls, which it takes for reasoning.
+	dropsAsides bool
 }
 
 // answers are turns for the families in which plain text is none.
@@ -225,7 +227,9 @@ func (r *renderer) wantAllSaid(t *testing.T, prompt string) {
 	t.Helper()
 	var marks, results []string
 	for _, s := range r.said {
-		marks = append(marks, mark.FindAllString(s.text, -1)...)
+		if s.calls == nil || !r.dropsAsides {
+			marks = append(marks, mark.FindAllString(s.text, -1)...)
+		}
 		for _, id := range s.calls {
 			marks, results = append(marks, "@C"+id+"@"), append(results, "@R"+id+"@")
 		}
@@ -243,12 +247,14 @@ func (r *renderer) wantAllSaid(t *testing.T, prompt string) {
 
 func checkTemplate(t *testing.T, d dialect, proxy string, model scripted.Model) {
 	control := newRenderer(t, straight, model.URL, model)
-	inLoop := control.render(t, orderly[0].said)
-	showsReasoning, keepsPrefix := strings.Contains(inLoop, "@T1@"), extends(control.render(t, orderly[1].said), inLoop)
+	inLoop, afterLoop := control.render(t, orderly[0].said), control.render(t, orderly[1].said)
+	showsReasoning, keepsPrefix := strings.Contains(inLoop, "@T1@"), extends(afterLoop, inLoop)
+	dropsAsides := strings.Contains(inLoop, "@A1@") && !strings.Contains(afterLoop, "@A1@")
 
 	r, before := newRenderer(t, d, proxy, model), ""
 	for i, s := range unruly {
 		prompt := r.render(t, s.said)
+		r.dropsAsides = dropsAsides && s.newTask
 		r.wantAllSaid(t, prompt)
 		if !extends(prompt, before) && (keepsPrefix || !s.newTask) {
 			t.Errorf("step %d does not extend the one before:\n%s\n\nafter\n\n%s", i, prompt, before)

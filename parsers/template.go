@@ -30,6 +30,8 @@ type Template struct {
 	NoEmptyMembers bool `yaml:"no_empty_members"`
 	// NeedsDescriptions says that it fails on a tool without a description.
 	NeedsDescriptions bool `yaml:"needs_descriptions"`
+	// TextOnly says that no model with it takes images, which a server may drop without a word.
+	TextOnly bool `yaml:"text_only"`
 	// ResultImages says that it shows the images in a tool's result.
 	ResultImages bool `yaml:"result_images"`
 	// HostedTools says that the model has tools of its own, which some servers run for their Responses API.

@@ -10,6 +10,7 @@ import (
 	"github.com/toolmend/toolmend/rewrite/internal/conversation"
 	"github.com/toolmend/toolmend/rewrite/internal/mend"
 	"github.com/toolmend/toolmend/rewrite/internal/splice"
+	"github.com/toolmend/toolmend/rewrite/internal/translate"
 )
 
 // modelName is the most telling name of the model that serves the request.
@@ -36,7 +37,7 @@ func (s *Session) limits() *conversation.Limits {
 	if s.shows(shortIDs) {
 		l.IDs = s.plan.Route.Catalog.Lookup(shortIDsFamily)
 	}
-	if s.shows(noImages) {
+	if s.shows(noImages) || l.TextOnly {
 		l.Unreadable |= conversation.Image
 	}
 	if s.shows(noClips) {
@@ -53,10 +54,14 @@ func (s *Session) limits() *conversation.Limits {
 	return l
 }
 
-// reserveMending fails if the conversation needs mending, and the memory for its records is not granted.
-func (s *Session) reserveMending() *Failure {
+// admitConversation fails if the server would drop the user's image, or if the conversation needs mending and the
+// memory for its records is not granted.
+func (s *Session) admitConversation() *Failure {
 	const entrySize = 768 // over all passes
 	h, memory := &s.request.history, s.plan.Memory
+	if s.template.TextOnly && h.Latest&conversation.Image != 0 && s.plan.Mode != config.ModeObserve {
+		return Failf(BadRequest, "%s", translate.NoImages)
+	}
 	if memory == nil || h.Meets(s.limits()) || memory.Reserve(h.Entries*entrySize) {
 		return nil
 	}

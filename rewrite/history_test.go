@@ -131,6 +131,7 @@ func TestConversationsAreMended(t *testing.T) {
 		{"vllm", "qwen3-8b", "u:A a:~R(x) x=1", "u:A a:^R(x) x=1", "past_reasoning"},
 
 		{"vllm", "qwen2.5-vl", "u:A a:(x,y) x=B@ y=@ u:C a:(z) z=@", "u:A a:(x,y) x=B y= u:@@C a:(z) z= u:@", "roles"},
+		{"vllm", "gpt-oss-20b", "u:@ a:(x) x=@", "u:[image] a:(x) x=[image]", "unreadable_part"},
 		{"vllm", "qwen3.5-27b", "u:A a:(x) x=@", "", ""},
 		{"vllm", "m", "u:A% a:(x) x=%B u:%", "u:A+[file] a:(x) x=[file]+B u:%", "unreadable_part"},
 		{"generic", "m", "u:A% a:(x) x=@ u:B", "", ""},

@@ -91,6 +91,7 @@ func TestRefusedRequests(t *testing.T) {
 		{`{"model":tru}`, "", "invalid JSON at byte 9"},
 		{`{} {}`, "", "invalid JSON at byte 3"},
 		{`{"tools":` + strings.Repeat("[", 1<<20), "", "deeper than 256"},
+		{"{" + script("u:@") + "}", "PARSER=gpt_oss", "no images"},
 		{request(true), "MODE=reparse", "TOOLMEND_PARSER"},
 		{request(true, `"tool_choice":{"function":{"name":"sail"}}`), "MODE=reparse PARSER=qwen3", "tool_choice"},
 		{request(true, `"tool_choice":{"allowed_tools":{"mode":"auto","tools":[]}}`), "MODE=reparse PARSER=qwen3", "tool_choice"},

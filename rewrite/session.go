@@ -130,7 +130,7 @@ func (s *Session) adopt(p Plan) *Failure {
 	s.thinking = s.findThinking()
 	s.grammar = s.chooseGrammar()
 	s.remedies = slices.DeleteFunc(slices.Clone(remedies), func(r *remedy) bool { return !r.suits(s) })
-	if f := s.reserveMending(); f != nil {
+	if f := s.admitConversation(); f != nil {
 		return f
 	}
 	if s.plan.Mode != config.ModeReparse && s.grammar == "" || !r.callable() {

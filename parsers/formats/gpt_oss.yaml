@@ -26,6 +26,7 @@ template:
   one_call: true
   no_empty_members: true
   needs_descriptions: true
+  text_only: true
   hosted_tools: true
   reasoning_in_content: true
   efforts: [low, medium, high]

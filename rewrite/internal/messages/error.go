@@ -17,7 +17,7 @@ func AppendError(dst []byte, e *event.Error) []byte {
 		kind, message = errorType(http.StatusBadRequest), tooLong(overflow, e.Message)
 	}
 	// Claude Code takes the part out of its conversation on these words, and otherwise sends it on every turn.
-	if translate.RefusesImages(message) {
+	if translate.RefusesImages(message) || strings.HasSuffix(message, translate.NoImages) {
 		message = "Could not process image: " + message
 	} else if strings.HasSuffix(message, translate.NoFiles) {
 		message += ". The PDF specified was not valid."

@@ -124,8 +124,11 @@ func (c *conversation) RefuseLatestFile() {
 	}
 }
 
-// NoFiles is why a file is refused.
-const NoFiles = "a chat request has no place for PDFs and file ids; send text, or an image's data or URL"
+// Why toolmend itself refuses a part of the user's latest message.
+const (
+	NoFiles  = "a chat request has no place for PDFs and file ids; send text, or an image's data or URL"
+	NoImages = "this model takes no images"
+)
 
 // A messageWriter writes chat messages.
 type messageWriter struct {
