@@ -79,7 +79,7 @@ type dialect struct {
 var dialects = map[string]dialect{
 	"chat": {
 		"/v1/chat/completions",
-		`{"model":%q,"max_tokens":200000,"tools":[{"type":"function","function":{"name":"tide","parameters":` + tideSchema + `}}],"messages":[%s]}`, inChat,
+		`{"model":%q,"max_tokens":200000,"reasoning_effort":"high","tools":[{"type":"function","function":{"name":"tide","parameters":` + tideSchema + `}}],"messages":[%s]}`, inChat,
 	},
 	"messages": {
 		"/v1/messages",
@@ -92,10 +92,15 @@ var dialects = map[string]dialect{
 	},
 }
 
-// straight is chat as every server takes it.
+// straight is chat as every server takes it. A control also turns thinking on, as the dialects do.
 var straight = dialect{
 	"/v1/chat/completions",
 	`{"model":%q,"tools":[{"type":"function","function":{"name":"tide","description":"Tides.","parameters":` + tideSchema + `}}],"messages":[%s]}`, inChat,
+}
+
+func (d dialect) with(member string) dialect {
+	d.request = "{" + member + "," + d.request[1:]
+	return d
 }
 
 func inChat(s saying) []string {
@@ -246,7 +251,7 @@ func (r *renderer) wantAllSaid(t *testing.T, prompt string) {
 }
 
 func checkTemplate(t *testing.T, d dialect, proxy string, model scripted.Model) {
-	control := newRenderer(t, straight, model.URL, model)
+	control := newRenderer(t, straight.with(`"chat_template_kwargs":{"thinking":true,"enable_thinking":true}`), model.URL, model)
 	inLoop, afterLoop := control.render(t, orderly[0].said), control.render(t, orderly[1].said)
 	showsReasoning, keepsPrefix := strings.Contains(inLoop, "@T1@"), extends(afterLoop, inLoop)
 	dropsAsides := strings.Contains(inLoop, "@A1@") && !strings.Contains(afterLoop, "@A1@")
@@ -293,9 +298,7 @@ func checkModel(t *testing.T, model scripted.Model) {
 	}
 	t.Run("efforts", func(t *testing.T) {
 		for _, effort := range parsers.Efforts() {
-			d := straight
-			d.request = `{"reasoning_effort":"` + effort + `",` + d.request[1:]
-			newRenderer(t, d, proxy, model).render(t, []saying{{role: "user", text: "@U1@"}})
+			newRenderer(t, straight.with(`"reasoning_effort":"`+effort+`"`), proxy, model).render(t, []saying{{role: "user", text: "@U1@"}})
 		}
 	})
 }

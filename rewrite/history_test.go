@@ -133,7 +133,7 @@ func TestConversationsAreMended(t *testing.T) {
 		{"vllm", "qwen2.5-vl", "u:A a:(x,y) x=B@ y=@ u:C a:(z) z=@", "u:A a:(x,y) x=B y= u:@@C a:(z) z= u:@", "roles"},
 		{"vllm", "gpt-oss-20b", "u:@ a:(x) x=@", "u:[image] a:(x) x=[image]", "unreadable_part"},
 		{"vllm", "qwen3.5-27b", "u:A a:(x) x=@", "", ""},
-		{"vllm", "m", "u:A% a:(x) x=%B u:%", "u:A+[file] a:(x) x=[file]+B u:%", "unreadable_part"},
+		{"vllm", "m", "u:A% a:(x) x=%B u:% u:%", "u:A+[file] a:(x) x=[file]+B u:[file] u:%", "unreadable_part"},
 		{"generic", "m", "u:A% a:(x) x=@ u:B", "", ""},
 	} {
 		body := "{ " + strings.ReplaceAll(script(c.said), "},{", "}, {") + " }"

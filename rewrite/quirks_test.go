@@ -41,6 +41,7 @@ func TestRefusalsTeachQuirks(t *testing.T) {
 		{"", script("a:(x)"), 400, "Tool call id was x but must be a-z, A-Z, 0-9, with a length of 9.", "", "a:(c00000000)"},
 		{"", script("u:@ a:(x) x=A@"), 400, "Qwen/Qwen3-8B is not a multimodal model", "", "u:[image] a:(x) x=A+[image]"},
 		{"", script("u:@ u:A"), 500, "image input is not supported - hint: provide the mmproj", "", "u:[image] u:A"},
+		{"", script("u:A a:(x) x=B u:C@"), 400, "m is not a multimodal model", "", "u:A a:(x) x=B u:C+[image]"},
 		{"", script("u:% u:A"), 400, "Unknown part type: file", "", "u:[file] u:A"},
 
 		{"", schema, 400, "JSON schema conversion failed:\nPattern must start with '^' and end with '$'", parameters,

@@ -41,7 +41,7 @@ func when(holds bool, t Traits) Traits {
 // An Outline is what one pass finds out about a conversation. It keeps no part of the request.
 type Outline struct {
 	Traits       Traits
-	Past, Latest Media // the latter in the user's latest message, if no turn of the assistant follows it
+	Past, Latest Media // the latter in the message that latestUser finds
 	Images       int
 	Entries      int // the number of messages, calls or parts, whichever is greatest
 	BadArguments int // the number of calls whose arguments are no JSON object
@@ -114,7 +114,7 @@ func (o *outliner) noteMedia(m *message) {
 	if m.role == user || m.role == assistant {
 		o.Past, o.Latest = o.Past|o.Latest, 0
 	}
-	if m.role == user {
+	if m.role == user && o.previous != tool {
 		o.Latest = media
 	} else {
 		o.Past |= media

@@ -134,12 +134,17 @@ func (c *mender) noteUnreadable() {
 	}
 }
 
-// latestUser returns the place of the user's latest message, or -1 if a turn of the assistant follows it.
+// latestUser returns the place of the user's latest message, or -1 if a turn of the assistant follows it. So it does
+// if the message follows a result: chat has no room for media there, so agents put a tool's in such a message.
 func (c *mender) latestUser() int {
 	for i := len(c.messages) - 1; i >= 0 && c.messages[i].role != assistant; i-- {
-		if c.messages[i].role == user {
-			return i
+		if c.messages[i].role != user {
+			continue
 		}
+		if i > 0 && c.messages[i-1].role == tool {
+			break
+		}
+		return i
 	}
 	return -1
 }

@@ -83,6 +83,9 @@ func TestConversation(t *testing.T) {
 				{"type":"tool_result","tool_use_id":"b","content":[{"type":"tool_reference","tool_name":"tide"},` + pdf + `]},{"type":"text","text":"Well?"}]}]`,
 			`{"role":"tool","tool_call_id":"a","content":[` + chatPNG + `,{"type":"text","text":"Shot."}]},
 			{"role":"tool","tool_call_id":"b","content":[{"type":"text","text":"Tool available: tide"},{"type":"file"}]},{"role":"user","content":"Well?"}`},
+		"a file beside a result": {
+			`"messages":[{"role":"user","content":[{"type":"tool_result","tool_use_id":"a"},` + pdf + `]}]`,
+			`{"role":"tool","tool_call_id":"a","content":""},{"role":"user","content":[{"type":"file"}]}`},
 		"a file in a past turn": {
 			`"messages":[{"role":"user","content":[` + pdf + `]},{"role":"user","content":"Hi"}]`, `{"role":"user","content":[{"type":"file"}]},{"role":"user","content":"Hi"}`},
 		"instructions in the middle": {

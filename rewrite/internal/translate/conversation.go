@@ -110,12 +110,15 @@ func (c *conversation) turn() *message {
 	return c.last(assistant)
 }
 
-// RefuseLatestFile refuses a file in the user's latest message, unless the assistant has answered that. Any other
-// file will become a note.
+// RefuseLatestFile refuses a file in the user's latest message, unless the assistant has answered that, or it follows
+// a result and so may be the tool's. Any other file will become a note.
 func (c *conversation) RefuseLatestFile() {
-	for _, m := range slices.Backward(c.messages) {
+	for n, m := range slices.Backward(c.messages) {
 		if m.role != user && m.role != assistant {
 			continue
+		}
+		if n > 0 && c.messages[n-1].role == tool {
+			return
 		}
 		if i := slices.IndexFunc(m.parts, func(p Part) bool { return p.File != nil }); i >= 0 {
 			m.parts[i].File.Refuse("%s", NoFiles)
