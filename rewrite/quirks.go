@@ -239,7 +239,7 @@ var (
 		suits:  func(s *Session) bool { return s.profile.Has(servers.CutsToRefuse) && s.request.stream },
 		shown:  func(s *Session, f *Failure) bool { return f.Reason == UpstreamCut && s.attempt.streamed },
 		barred: mend.Anything,
-		next:   func(_ *Session, a *attempt) { a.streamed = false },
+		next:   func(_ *Session, a *attempt) { a.asksWhy = true },
 	}
 )
 

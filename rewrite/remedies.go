@@ -37,6 +37,7 @@ type attempt struct {
 	refusedGrammars []servers.Grammar
 
 	quirks    Quirks // those that this session has found
+	asksWhy   bool   // it goes up unstreamed, for the reason of a cut
 	maxImages int    // the most that the server takes, or 0 for any number
 	unlimited bool   // the token limit does not fit the window, and is left out
 	window    int    // if unlimited and the server has named it, else 0

@@ -123,7 +123,7 @@ func (s *Session) adopt(p Plan) *Failure {
 	s.offered, s.plan, s.profile = p, p, servers.Of(p.Server)
 	s.chooseRecipe()
 	r := s.request
-	if buffered := s.plan.Mode == config.ModeBuffer && r.callable() && !r.prefill; buffered || s.retries == 0 {
+	if buffered := s.plan.Mode == config.ModeBuffer && r.callable() && !r.prefill || s.attempt.asksWhy; buffered || s.retries == 0 {
 		s.attempt.streamed = r.stream && !buffered
 	}
 	s.template = s.findTemplate()
