@@ -174,6 +174,9 @@ func TestTokenIDsGiveTheModelsText(t *testing.T) {
 			if out := string(r.out); strings.Contains(out, "token_ids") || strings.Contains(out, "reasoning_content") {
 				t.Fatalf("%s: the recipe shows in %s", c.name, out)
 			}
+			if !r.Routine() && c.name != "a hidden limit" {
+				t.Fatalf("%s: a healthy turn counts as %s", c.name, r.repairs())
+			}
 		}
 	}
 }

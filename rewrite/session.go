@@ -194,6 +194,7 @@ func (s *Session) turnConfig(streamed bool) mend.Config {
 		LosesLastCall: streamed && s.profile.Has(servers.LosesLastCall),
 		GuardJSON:     s.risksMarker() && !r.continues,
 		Muted:         s.attempt.muted,
+		Raw:           s.byRecipe(),
 		SecondView:    s.recipe() != nil && s.recipe().asIs,
 	}
 	if s.raw.HidesReasoning {

@@ -90,6 +90,9 @@ func (t *Turn) endText(stop parsers.Stop) {
 }
 
 func (t *Turn) countText() {
+	if t.Raw {
+		return
+	}
 	switch f := &t.flow; {
 	case f.reasoningOut > f.reasoningIn:
 		t.Counts.Once(ReasoningInContent)

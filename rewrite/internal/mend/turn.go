@@ -55,6 +55,7 @@ type Config struct {
 	OneCall       bool   // only the first call goes out
 	ParserOff     bool   // the server should not parse calls
 	LosesLastCall bool   // the server's stream may end a call before its arguments
+	Raw           bool   // the text has come past the server's parsers, so its reasoning and framing are no fault
 	SecondView    bool   // the text is raw, and the entries are what the server's parser made of it
 	GuardJSON     bool   // the answer must be one whole JSON value
 	Muted         Output // the client has had an earlier generation's
