@@ -100,7 +100,7 @@ func (r *route) needsListing() bool {
 
 // plan resolves the route's automatic settings for a model, and gives the reason for an automatic mode.
 func (r *route) plan(cfg *config.Config, facts upstream.Facts) (p rewrite.Plan, why string) {
-	p = rewrite.Plan{Config: cfg, Route: r.Route, Mode: r.Mode, Server: r.Server, Family: r.family, Root: facts.Root, Budget: &r.upstream.Retries}
+	p = rewrite.Plan{Config: cfg, Route: r.Route, Mode: r.Mode, Server: r.Server, Family: r.family, Root: facts.Root, Window: facts.Base.Window, Budget: &r.upstream.Retries}
 	if r.Server == config.ServerAuto {
 		p.Server = facts.Server.Kind
 	}

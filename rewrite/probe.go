@@ -87,6 +87,10 @@ func (pr *probe) run(rows []servers.Recipe) error {
 	if err != nil {
 		return fmt.Errorf("a plain request failed: %w", err)
 	}
+	rows = slices.DeleteFunc(rows, func(row servers.Recipe) bool { return !row.Serves(pr.plan.Family) })
+	if len(rows) == 0 {
+		return errors.New("no recipe that TOOLMEND_RECIPE allows serves the family on this server")
+	}
 	for _, row := range rows {
 		if err := pr.try(row, normal); err != nil {
 			pr.reasons = append(pr.reasons, fmt.Sprintf("%s is not trusted: %v", row.Name, err))
@@ -142,10 +146,7 @@ func (pr *probe) confirmFamily() {
 // try serves the probe's request by one recipe, and compares that with the normal path.
 func (pr *probe) try(row servers.Recipe, normal *Session) error {
 	r := recipes[row.Name]
-	switch {
-	case slices.Contains(row.Except, pr.plan.Family.ID()):
-		return errors.New("the server does not hand over this family's text so")
-	case r.dropsReasoning && normal.gave(mend.Reasoning):
+	if r.dropsReasoning && normal.gave(mend.Reasoning) {
 		return errors.New("it would drop the model's reasoning")
 	}
 	if err := pr.fetchVocabulary(r); err != nil {

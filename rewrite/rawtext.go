@@ -93,7 +93,7 @@ func (s *Session) applyRecipe(e *splice.Editor) (path API, err error) {
 	if err := r.shape(s, e); err != nil {
 		return "", err
 	}
-	for _, field := range s.profile.Recipe(s.raw.Recipe).Sets {
+	for _, field := range s.profile.Recipe(s.raw.Recipe, s.plan.Family).Sets {
 		e.Set(field.Key, field.Value)
 	}
 	return cmp.Or(r.path, Chat), nil

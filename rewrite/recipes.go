@@ -130,8 +130,6 @@ func (s *Session) byInputIDs(e *splice.Editor) error {
 	}
 	prompt, err := s.render(e)
 	e.Set("input_ids", prompt.JSON())
-	e.Remove("tools")
-	e.Remove("tool_choice")
 	return err
 }
 
@@ -140,13 +138,21 @@ func (s *Session) byCompletion(e *splice.Editor) error {
 		return err
 	}
 	prompt, err := s.render(e)
-	for _, field := range []string{"messages", "tools", "tool_choice"} {
+	for _, field := range []string{"messages", "tools", "tool_choice", "logprobs"} {
 		e.Remove(field)
 	}
 	e.Set("prompt", prompt.JSON())
 	e.Set("preserved_tokens", quotedList(s.plan.Family.Tokens()))
 	if limit := e.Value("max_completion_tokens"); !jsonx.IsNull(limit) {
 		e.Set("max_tokens", string(limit))
+	}
+	// The servers that give a prompt as ids would stop after 16 tokens.
+	if prompt.Tokens() > 0 && jsonx.IsNull(e.Value("max_tokens")) {
+		room := s.plan.Window - prompt.Tokens() - 1
+		if room <= 0 {
+			return errors.New("the room that is left in the model's window is not known")
+		}
+		e.Set("max_tokens", strconv.Itoa(room))
 	}
 	return err
 }

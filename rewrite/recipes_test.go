@@ -293,7 +293,7 @@ func TestInputIDs(t *testing.T) {
 	e.template = func(request gjson.Result) string { return render(request) + "<think>" }
 	r := newRig(t, plan, Chat, request(true))
 	shaped, ids := r.shaped(), e.encode(e.template(gjson.Parse(request(true))))
-	expect(t, "request", gjson.Get(shaped, "[input_ids,tools,skip_special_tokens,separate_reasoning,stream]").Raw, "["+list(ids)+",false,false,true]")
+	expect(t, "request", gjson.Get(shaped, "[input_ids,tool_choice,skip_special_tokens,separate_reasoning,stream]").Raw, "["+list(ids)+`,"none",false,false,true]`)
 	counted := strings.Replace(usage(9), ":5,", fmt.Sprintf(":%d,", len(ids)), 1)
 	expect(t, "turn", r.stream(role, text("Hm</think>"+moorA), finish("stop"), counted, done).result(t).String(), `think("Hm") `+moored)
 
@@ -303,6 +303,27 @@ func TestInputIDs(t *testing.T) {
 	plan.Upstream = unreachable{}
 	if r := newRig(t, plan, Chat, request(true)); r.shaped() != request(true) {
 		t.Errorf("without the tokenize route the request became %s", r.shaped())
+	}
+}
+
+func TestSGLangsExceptions(t *testing.T) {
+	e := newEngine()
+	plan := e.probed(t, "SERVER=sglang")
+	room := fmt.Sprint(9000 - len(e.encode(e.template(gjson.Parse(request(true))))) - 1)
+	for _, c := range []struct {
+		family string
+		recipe config.Recipe
+		window int
+		want   string
+	}{
+		{"kimi_k3", config.RecipeInputIDs, 0, "/v1/chat/completions[]"},
+		{"deepseek_v4", config.RecipeApplyTemplate, 9000, "/v1/completions[" + room + "]"},
+		{"deepseek_v4", config.RecipeApplyTemplate, 0, "/v1/chat/completions[3]"},
+	} {
+		plan.Family, plan.Window, plan.Findings.recipes = parsers.Lookup(c.family), c.window, []config.Recipe{c.recipe}
+		r := newRig(t, plan, Chat, request(true))
+		path, pieces := r.Shape(r.body)
+		expect(t, c.family, path+gjson.GetBytes(bytes.Join(pieces, nil), "[tools.#,tool_choice,max_tokens]").Raw, c.want)
 	}
 }
 

@@ -23,6 +23,7 @@ type Plan struct {
 	Server config.Server   // never auto
 	Family *parsers.Family // nil reads no markup
 	Root   string          // the name that gave the family away, if not the request's own
+	Window int             // the model's context, in tokens, or 0 if the upstream does not list it
 	Budget *RetryBudget    // the upstream's
 	Ban    bool            // ban the call opener, if the request is of the kind for it
 	Memory Memory          // nil grants all

@@ -116,7 +116,7 @@ func planCases(o *options, models string) (plan []batch, skipped map[string][]st
 	return plan, skipped, nil
 }
 
-// playAll plays several families at once, and adds the cases of those that the server lacks to skipped.
+// playAll plays several families at once, and adds the cases that the server lacks or refuses to skipped.
 func playAll(o *options, s *server, plan []batch, skipped map[string][]string) ([]result, error) {
 	results, errs := make([][]result, len(plan)), make([]error, len(plan))
 	var running sync.WaitGroup
@@ -146,7 +146,14 @@ func playAll(o *options, s *server, plan []batch, skipped map[string][]string) (
 			return nil, fmt.Errorf("%s: %w", plan[i].ID, err)
 		}
 	}
-	return slices.Concat(results...), nil
+	return slices.DeleteFunc(slices.Concat(results...), func(r result) bool {
+		refusal := r.refusal()
+		if refusal != nil {
+			reason := fmt.Sprintf("the server refuses the request before the model writes anything: %.160s", refusal)
+			skipped[reason] = append(skipped[reason], r.ID)
+		}
+		return refusal != nil
+	}), nil
 }
 
 // report prints the results, and says whether the sweep has succeeded.

@@ -82,6 +82,18 @@ func (r result) passed() bool {
 	return true
 }
 
+// refusal returns the server's 400, if that is all that the case has got, alone and through toolmend.
+func (r result) refusal() error {
+	for _, path := range []string{alone, defaultMode} {
+		for _, p := range r.plays[path] {
+			if e, ok := errors.AsType[*naive.Error](p.err); !ok || e.Status != http.StatusBadRequest {
+				return nil
+			}
+		}
+	}
+	return r.plays[alone][0].err
+}
+
 // playFamily plays the cases one after the other, so that what toolmend learns is the same in every run.
 func playFamily(o *options, m model, cases []textCase) ([]result, error) {
 	results := make([]result, len(cases))
@@ -148,7 +160,7 @@ func ask(url string, body []byte, stream bool) (got answer, err error) {
 	switch {
 	case res.StatusCode != http.StatusOK:
 		text, err := io.ReadAll(res.Body)
-		got.err = errors.Join(fmt.Errorf("%s: %s", res.Status, bytes.TrimSpace(text)), err)
+		got.err = errors.Join(&naive.Error{Status: res.StatusCode, Message: string(bytes.TrimSpace(text))}, err)
 	case stream:
 		got.Turn, got.err = naive.ReadStream(res.Body)
 	default:

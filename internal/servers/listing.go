@@ -18,7 +18,8 @@ type Listing struct{ Models []Model }
 type Model struct {
 	ID, Root, Parent string
 	server           *Profile
-	traits           string // what tells it from another model of the same name
+	Window           int    // in tokens, or 0 if it is not listed
+	meta             string // llama.cpp's description, which tells it from another model of the same name
 }
 
 // Read returns nil if the body is no list of models.
@@ -30,7 +31,7 @@ func Read(body []byte) *Listing {
 	for _, m := range gjson.GetBytes(body, "data").Array() {
 		owner := strings.ToLower(m.Get("owned_by").Str)
 		server := find(func(p *Profile) bool { return slices.Contains(p.Owners, owner) })
-		l.Models = append(l.Models, Model{m.Get("id").Str, m.Get("root").Str, m.Get("parent").Str, server, m.Get("[max_model_len,meta]").Raw})
+		l.Models = append(l.Models, Model{m.Get("id").Str, m.Get("root").Str, m.Get("parent").Str, server, int(m.Get("max_model_len").Int()), m.Get("meta").Raw})
 	}
 	return l
 }

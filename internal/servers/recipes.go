@@ -4,18 +4,20 @@ import (
 	"slices"
 
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/parsers"
 )
 
 // A Recipe is how one server takes one of the ways past its running parsers.
 type Recipe struct {
-	Name   config.Recipe
-	Sets   []Setting // in every request
-	Except []string  // families whose calls vanish so, which a probe's few tokens cannot show
+	Name config.Recipe
+	Sets []Setting // in every request
+	// A probe's few tokens cannot show what becomes of a whole turn, so these are known from the servers.
+	Only, Except []string // the families that it serves, if not all; those that it does not
 	// MayDropMarkers says that special tokens stay only if the server's flags want them, so a probe must see a call begin.
 	MayDropMarkers bool
 }
 
-// A Setting is a top-level field of a request, with its JSON value.
+// A Setting is a top-level field of a request, with its JSON value. An empty one removes it.
 type Setting struct{ Key, Value string }
 
 // Detokenize is a server's route from token ids to text.
@@ -28,10 +30,18 @@ type Detokenize struct {
 const none = `"none"`
 
 var (
+	keepTokens    = Setting{"skip_special_tokens", "false"}
+	keepReasoning = Setting{"separate_reasoning", "false"}
+
 	vllmRecipes = []Recipe{{Name: config.RecipeTokenIDs, Sets: []Setting{{"return_token_ids", "true"}}}}
 
-	// Under "none" most templates get no tools, and Kimi K3 gets a grammar that forbids calls.
-	sglangRecipes = []Recipe{{Name: config.RecipeInputIDs, Sets: []Setting{{"skip_special_tokens", "false"}, {"separate_reasoning", "false"}}}}
+	// Under "none" most templates get no tools, so the prompt goes up rendered. Kimi K3 would then get a grammar that
+	// forbids calls, and the chat route of DeepSeek V4 always takes </think> out of the text.
+	sglangRecipes = []Recipe{
+		{Name: config.RecipeInputIDs, Sets: []Setting{keepTokens, keepReasoning, {"tool_choice", none}}, Except: []string{"kimi_k3", "deepseek_v4", "deepseek_v41"}},
+		{Name: config.RecipeInputIDs, Sets: []Setting{keepTokens, keepReasoning, {Key: "tool_choice"}, {Key: "tools"}}, Only: []string{"kimi_k3"}},
+		{Name: config.RecipeApplyTemplate, Sets: []Setting{keepTokens}, Only: []string{"deepseek_v4", "deepseek_v41"}},
+	}
 
 	llamaCppRecipes = []Recipe{
 		{Name: config.RecipeToolChoiceNone, Sets: []Setting{{"reasoning_format", none}, {"tool_choice", none}}, Except: []string{"gpt_oss"}},
@@ -40,14 +50,19 @@ var (
 
 	// The first works until TensorRT-LLM#14290, and the second on later versions.
 	trtllmRecipes = []Recipe{
-		{Name: config.RecipeNamedChoice, Sets: []Setting{{"skip_special_tokens", "false"}, {"spaces_between_special_tokens", "false"}}},
+		{Name: config.RecipeNamedChoice, Sets: []Setting{keepTokens, {"spaces_between_special_tokens", "false"}}},
 		{Name: config.RecipeResponses, Sets: []Setting{{"store", "false"}, {"tool_choice", none}}, MayDropMarkers: true},
 	}
 )
 
-// Recipe returns the server's row for a recipe, which is empty if it has none.
-func (p *Profile) Recipe(name config.Recipe) Recipe {
-	if i := slices.IndexFunc(p.Recipes, func(r Recipe) bool { return r.Name == name }); i >= 0 {
+// Serves reports whether the row is for the family.
+func (r Recipe) Serves(f *parsers.Family) bool {
+	return (r.Only == nil || slices.Contains(r.Only, f.ID())) && !slices.Contains(r.Except, f.ID())
+}
+
+// Recipe returns the server's row for a recipe and a family, which is empty if it has none.
+func (p *Profile) Recipe(name config.Recipe, f *parsers.Family) Recipe {
+	if i := slices.IndexFunc(p.Recipes, func(r Recipe) bool { return r.Name == name && r.Serves(f) }); i >= 0 {
 		return p.Recipes[i]
 	}
 	return Recipe{}
