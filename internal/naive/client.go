@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 
@@ -22,22 +23,21 @@ type Client struct {
 	HTTP    *http.Client
 	BaseURL string // without /v1
 	APIKey  string
+	Header  http.Header // added to every request
 }
 
-// A Request is a chat completion request with one user message.
+// A Request is a chat completion request that begins with one user message.
 type Request struct {
-	Model          string          `json:"model"`
-	Prompt         string          `json:"-"`
-	Stream         bool            `json:"stream"`
-	MaxTokens      int             `json:"max_tokens,omitempty"`
-	Tools          json.RawMessage `json:"tools,omitempty"`
-	ToolChoice     json.RawMessage `json:"tool_choice,omitempty"`
-	ResponseFormat json.RawMessage `json:"response_format,omitempty"`
-	TemplateKwargs json.RawMessage `json:"chat_template_kwargs,omitempty"`
-
-	Temperature                *float64 `json:"temperature,omitempty"`
-	SkipSpecialTokens          *bool    `json:"skip_special_tokens,omitempty"`
-	SpacesBetweenSpecialTokens *bool    `json:"spaces_between_special_tokens,omitempty"`
+	Model          string            `json:"model"`
+	Prompt         string            `json:"-"`
+	Later          []json.RawMessage `json:"-"` // the messages after that
+	Stream         bool              `json:"stream"`
+	MaxTokens      int               `json:"max_tokens,omitempty"`
+	Tools          json.RawMessage   `json:"tools,omitempty"`
+	ToolChoice     json.RawMessage   `json:"tool_choice,omitempty"`
+	ResponseFormat json.RawMessage   `json:"response_format,omitempty"`
+	TemplateKwargs json.RawMessage   `json:"chat_template_kwargs,omitempty"`
+	Temperature    *float64          `json:"temperature,omitempty"`
 }
 
 // An Error is a failure that the server reported, as a status or in a stream.
@@ -55,14 +55,11 @@ func (e *Error) Error() string {
 
 // Chat asks for one turn. With an error it also returns what had arrived.
 func (c *Client) Chat(ctx context.Context, r Request) (Turn, error) {
-	type message struct {
-		Role    string `json:"role"`
-		Content string `json:"content"`
-	}
+	first, _ := json.Marshal(map[string]string{"role": "user", "content": r.Prompt}) // strings always encode
 	body, err := json.Marshal(struct {
 		Request
-		Messages []message `json:"messages"`
-	}{r, []message{{"user", r.Prompt}}})
+		Messages []json.RawMessage `json:"messages"`
+	}{r, append([]json.RawMessage{first}, r.Later...)})
 	if err != nil {
 		return Turn{}, fmt.Errorf("encode the request: %w", err)
 	}
@@ -87,19 +84,35 @@ func (c *Client) Get(ctx context.Context, path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(resp.Body, maxBody))
 }
 
-// do turns any status but 200 into an *Error.
-func (c *Client) do(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
+// Post sends a JSON body, and returns the answer whatever its status.
+func (c *Client) Post(ctx context.Context, path string, body []byte) (status int, answer []byte, err error) {
+	resp, err := c.send(ctx, http.MethodPost, path, body)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer resp.Body.Close()
+	answer, err = io.ReadAll(io.LimitReader(resp.Body, maxBody))
+	return resp.StatusCode, answer, err
+}
+
+func (c *Client) send(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, c.BaseURL+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
+	maps.Copy(req.Header, c.Header)
 	if body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
 	if c.APIKey != "" {
 		req.Header.Set("Authorization", "Bearer "+c.APIKey)
 	}
-	resp, err := c.HTTP.Do(req)
+	return c.HTTP.Do(req)
+}
+
+// do turns any status but 200 into an *Error.
+func (c *Client) do(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
+	resp, err := c.send(ctx, method, path, body)
 	if err != nil || resp.StatusCode == http.StatusOK {
 		return resp, err
 	}

@@ -20,6 +20,8 @@ type Turn struct {
 	Calls     []Call
 	Finish    string
 
+	PromptTokens int // of an unstreamed answer
+
 	// Entries holds the tool entries of each chunk that had any, as they came.
 	Entries [][]Entry
 }
@@ -50,7 +52,10 @@ func (t Turn) Same(other Turn) bool {
 }
 
 type completion struct {
-	Error   json.RawMessage
+	Error json.RawMessage
+	Usage struct {
+		PromptTokens int `json:"prompt_tokens"`
+	}
 	Choices []struct {
 		Delta, Message message
 		FinishReason   string `json:"finish_reason"`
@@ -115,7 +120,7 @@ func ReadWhole(body io.Reader) (Turn, error) {
 	if len(answer.Choices) == 0 {
 		return Turn{}, errors.New("the answer is not a chat completion: it has no choices")
 	}
-	var t Turn
+	t := Turn{PromptTokens: answer.Usage.PromptTokens}
 	err := t.add(answer.Choices[0].Message, answer.Choices[0].FinishReason)
 	return t, err
 }

@@ -45,6 +45,8 @@ type Profile struct {
 	Recipes      []Recipe // best first
 	TemplatePath string   // where it renders a chat request as text, if anywhere
 	Detokenize   Detokenize
+
+	Window struct{ Path, Member string } // where it states its window, if not in /v1/models
 }
 
 // Forces are the tool choices that a server makes the model obey.
@@ -158,6 +160,7 @@ var profiles = []*Profile{
 		Forces:       Forces{Required: true}, Grammars: []Grammar{ParserGrammar, CallSchema},
 		ReasoningKey: "reasoning_content", HidesEffort: true,
 		Recipes: llamaCppRecipes, TemplatePath: "/apply-template",
+		Window: struct{ Path, Member string }{"/props", "default_generation_settings.n_ctx"},
 	},
 }
 

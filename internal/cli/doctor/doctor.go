@@ -1,13 +1,16 @@
-// Package doctor asks a live server a few small questions, and reports what it is, which faults it showed and
-// which settings suit it. It reports only what it saw: a model is free not to do as asked.
+// Package doctor asks a live server a few small questions, and reports what it is, which faults it showed, which
+// recipe serves it, and which settings suit it and the coding agents.
+// It reports only what it saw: a model is free not to do as asked.
 //
-// exam.go asks the questions, faults.go and markup.go judge the answers, and report.go prints the findings.
+// exam.go and probe.go ask, faults.go and markup.go judge the answers, report.go and agents.go conclude, and text.go prints.
 package doctor
 
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -18,15 +21,15 @@ import (
 
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/naive"
-	"github.com/toolmend/toolmend/parsers"
 )
 
 // Command is the doctor command, which takes its settings from load. Faults that it finds are no error.
 func Command(load func() (*config.Config, error)) *cobra.Command {
 	var t target
+	var asJSON bool
 	c := &cobra.Command{
-		Use:   "doctor [URL] [--model NAME] [--api-key KEY]",
-		Short: "Ask a live server up to eight small questions, and print the settings to use.",
+		Use:   "doctor [URL] [--model NAME] [--api-key KEY] [--json]",
+		Short: "Ask a live server a few small questions, and print the settings for toolmend and for coding agents.",
 		Long:  "\nURL is the server itself, not toolmend (default: TOOLMEND_UPSTREAM).",
 		Args:  t.readURL,
 		RunE: func(c *cobra.Command, _ []string) error {
@@ -35,14 +38,33 @@ func Command(load func() (*config.Config, error)) *cobra.Command {
 				return err
 			}
 			t.model, t.key = strings.TrimSpace(t.model), strings.TrimSpace(cmp.Or(t.key, os.Getenv("OPENAI_API_KEY")))
-			route := cfg.Match("/v1/chat/completions", t.model)
-			t.upstream, t.catalog = cmp.Or(t.upstream, route.Upstream), route.Catalog
-			return examine(c.Context(), newClient(t, cfg.ConnectTimeout), t, c.OutOrStdout())
+			t.cfg, t.route = cfg, *cfg.Match("/v1/chat/completions", t.model)
+			t.upstream, t.model = cmp.Or(t.upstream, t.route.Upstream), cmp.Or(t.route.UpstreamModel, t.model)
+			if !asJSON {
+				fmt.Fprintf(c.OutOrStdout(), "Asking %s a few questions...\n\n", t.upstream)
+			}
+			r, err := examine(c.Context(), newClient(t, cfg.ConnectTimeout), t)
+			if err != nil {
+				return err
+			}
+			return r.write(c.OutOrStdout(), asJSON)
 		},
 	}
 	c.Flags().StringVar(&t.model, "model", "", "the `NAME` of the model to ask (default: the first that the server lists)")
 	c.Flags().StringVar(&t.key, "api-key", "", "the server's `KEY` (default: OPENAI_API_KEY)")
+	c.Flags().BoolVar(&asJSON, "json", false, "print the report as one JSON object")
 	return c
+}
+
+func (r *report) write(w io.Writer, asJSON bool) error {
+	if !asJSON {
+		_, err := io.WriteString(w, r.text())
+		return err
+	}
+	out := json.NewEncoder(w)
+	out.SetIndent("", "  ")
+	out.SetEscapeHTML(false)
+	return out.Encode(r)
 }
 
 // A target is what to ask.
@@ -50,7 +72,8 @@ type target struct {
 	upstream config.Upstream
 	model    string // "" is the server's first
 	key      string
-	catalog  *parsers.Catalog
+	cfg      *config.Config
+	route    config.Route // a copy
 }
 
 func (t *target) readURL(_ *cobra.Command, args []string) error {

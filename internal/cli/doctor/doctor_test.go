@@ -11,13 +11,17 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/servers"
 	"github.com/toolmend/toolmend/internal/standin"
+	"github.com/toolmend/toolmend/rewrite"
 )
 
 // obedient is a model that does as the doctor asks.
@@ -27,7 +31,7 @@ func obedient(r *standin.Request) string {
 	switch {
 	case r.Structured:
 		turn = standin.Turn{Reasoning: "The tag is <tool_call> here.", Text: `{"tag": "<tool_call>"}`}
-	case r.Prompt == oneCallPrompt:
+	case r.Prompt == oneCallPrompt, strings.HasPrefix(r.Prompt, "Call the tool"):
 		turn.Text, turn.Calls = "", []standin.Call{weather}
 	case r.Prompt == twoCallsPrompt:
 		turn.Text, turn.Calls = "", []standin.Call{{Name: "get_time", Arguments: "{}"}, weather}
@@ -46,7 +50,7 @@ func serve(t *testing.T, h http.Handler) string {
 	return server.URL
 }
 
-// run gives the doctor a configured upstream and arguments, and no key from the environment.
+// run gives the doctor a configured upstream, which more settings may follow, and arguments, and no key from the environment.
 func run(t *testing.T, upstream string, args ...string) (string, error) {
 	t.Helper()
 	t.Setenv("OPENAI_API_KEY", "")
@@ -55,17 +59,22 @@ func run(t *testing.T, upstream string, args ...string) (string, error) {
 
 func runIn(ctx context.Context, t *testing.T, upstream string, args ...string) (string, error) {
 	t.Helper()
-	cfg, err := config.Load([]string{"TOOLMEND_UPSTREAM=" + upstream})
+	var b strings.Builder
+	err := command(t, upstream, &b, args...).ExecuteContext(ctx)
+	return regexp.MustCompile(" +").ReplaceAllString(b.String(), " "), err
+}
+
+func command(t *testing.T, upstream string, out io.Writer, args ...string) *cobra.Command {
+	t.Helper()
+	cfg, err := config.Load(strings.Fields("TOOLMEND_UPSTREAM=" + upstream))
 	if err != nil {
 		t.Fatal(err)
 	}
-	var b strings.Builder
 	c := Command(func() (*config.Config, error) { return cfg, nil })
-	c.SetOut(&b)
+	c.SetOut(out)
 	c.SetErr(io.Discard)
 	c.SetArgs(append([]string{}, args...))
-	err = c.ExecuteContext(ctx)
-	return regexp.MustCompile(" +").ReplaceAllString(b.String(), " "), err
+	return c
 }
 
 func reportOn(t *testing.T, o standin.Options) string {
@@ -104,24 +113,36 @@ func checkStandIn(t *testing.T, p *servers.Profile, o standin.Options) {
 	expect(t, report, "Server "+p.Title+"\n", true)
 
 	parsed := o.ToolParser || o.Kind == standin.LlamaCpp
+	// Without its special token, DSML is not known for what it is.
+	dsml := slices.Contains([]*standin.Format{standin.DeepSeekV32, standin.DeepSeekV4, standin.DeepSeekV41}, o.Format)
+	hidden := !parsed && o.Kind == standin.TRTLLM && dsml
 	expect(t, report, "Tool parser on", parsed)
-	expect(t, report, "Tool parser off", !parsed)
-	expect(t, report, "\n TOOLMEND_MODE=reparse\n", !parsed)
+	expect(t, report, "Tool parser off", !parsed && !hidden)
+	expect(t, report, "Tool parser unknown", hidden)
 
 	reasons := o.Format != standin.DeepSeekV3 && o.Format != standin.Qwen3Coder
 	expect(t, report, "Reasoning parser on", reasons && o.ReasoningParser)
 	expect(t, report, "Reasoning parser unknown", !reasons)
 	expect(t, report, "\n TOOLMEND_SPLIT_REASONING=true\n", reasons && !o.ReasoningParser)
+	expect(t, report, "chat template hides", false)
+	expect(t, report, "past call is refused", false)
 
-	id := o.Format.ID
-	if o.Name == "" {
+	switch id := o.Format.ID; {
+	case o.Kind == standin.VLLM:
+		expect(t, report, "Family "+id+" (by the server's chat template)", true)
+		expect(t, report, "Recipe token_ids\n", true)
+		expect(t, report, "TOOLMEND_PARSER", false)
+	case o.Name == "":
 		expect(t, report, "Family "+id+" (by the model's name)", true)
 		expect(t, report, "TOOLMEND_PARSER", false)
+	default:
+		expect(t, report, "\n TOOLMEND_PARSER="+strings.Replace(id, "poolside_v1", "glm47", 1)+"\n", !parsed && !hidden)
+		expect(t, report, "Family unknown", parsed || hidden)
+	}
+	if strings.Contains(report, "Recipe none\n") {
+		expect(t, report, "TOOLMEND_MODE=reparse", !parsed)
 	} else {
-		engine := strings.HasPrefix(id, "deepseek_v4") || id == "deepseek_v32" || id == "qwen3_coder" || id == "glm47"
-		visible := !parsed || o.Kind == standin.LlamaCpp || o.Kind == standin.VLLM && !engine
-		expect(t, report, "\n TOOLMEND_PARSER="+strings.Replace(id, "poolside_v1", "glm47", 1)+"\n", visible)
-		expect(t, report, "Family unknown", !visible)
+		expect(t, report, "TOOLMEND_MODE", false)
 	}
 	if parsed && (o.Kind == standin.SGLang || o.Kind == standin.LlamaCpp) {
 		expect(t, report, "None in these few answers", true)
@@ -152,7 +173,11 @@ func TestFaults(t *testing.T) {
 	} {
 		o := healthy()
 		o.Kind, o.Format, o.TokensPerStep = c.kind, c.format, c.step
-		report := reportOn(t, o)
+		report, err := run(t, serve(t, standin.New(o))+" TOOLMEND_RECIPE=off")
+		if err != nil {
+			t.Fatal(err)
+		}
+		expect(t, report, "Recipe none\n", true)
 		expect(t, report, c.fault.symptom, true)
 		expect(t, report, "\n TOOLMEND_"+c.setting+"\n", c.setting != "")
 		expect(t, report, "MODE=buffer", c.setting == "MODE=buffer")
@@ -175,25 +200,38 @@ func TestAModelThatNeverCalls(t *testing.T) {
 }
 
 func TestSettingsAvoidTheServersPort(t *testing.T) {
-	e := new(exam)
-	if err := e.upstream.UnmarshalText([]byte("127.0.0.1:8080")); err != nil {
-		t.Fatal(err)
+	e := &exam{target: defaults(t, "127.0.0.1:8080"), server: servers.Of(config.ServerVLLM), findings: new(rewrite.Findings)}
+	r := e.report()
+	var environ []string
+	for _, s := range r.Settings {
+		environ = append(environ, s.Name+"="+s.Value)
 	}
-	if _, err := config.Load(e.settings()); err != nil {
+	if _, err := config.Load(environ); err != nil {
 		t.Error(err)
 	}
+	expect(t, r.Agents[0].Config, "localhost:8090", true)
+}
+
+func defaults(t *testing.T, upstream string) target {
+	t.Helper()
+	cfg, err := config.Load([]string{"TOOLMEND_UPSTREAM=" + upstream, "TOOLMEND_LISTEN=:0"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return target{upstream: cfg.Routes[0].Upstream, cfg: cfg, route: *cfg.Routes[0]}
 }
 
 func TestAdapterGoesByItsBaseModel(t *testing.T) {
 	mux := http.NewServeMux()
 	mux.Handle("/", standin.New(healthy()))
 	mux.HandleFunc("/v1/models", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, `{"data":[{"id":"tuned","root":"/lora/a","parent":"base"},{"id":"base","root":"Qwen/Qwen3-Coder-30B"}]}`)
+		fmt.Fprint(w, `{"data":[{"id":"tuned","root":"/lora/a","parent":"base"},{"id":"base","root":"Qwen/Qwen3-Coder-30B","max_model_len":4096}]}`)
 	})
 	report, err := run(t, serve(t, mux))
 	if err != nil {
 		t.Fatal(err)
 	}
+	expect(t, report, " 4096 tuned\n 4096 base\n", true)
 	expect(t, report, "Family qwen3_coder", true)
 }
 
@@ -248,13 +286,10 @@ func TestHTTPSWithAPrefix(t *testing.T) {
 		t.Errorf("an unknown authority: got %v", err)
 	}
 
-	var to target
-	if err := to.upstream.UnmarshalText([]byte(server.URL + "/llm")); err != nil {
-		t.Fatal(err)
-	}
+	to := defaults(t, server.URL+"/llm")
 	client := newClient(to, time.Minute)
 	client.HTTP.Transport.(*http.Transport).TLSClientConfig = server.Client().Transport.(*http.Transport).TLSClientConfig
-	if err := examine(t.Context(), client, to, io.Discard); err != nil {
+	if _, err := examine(t.Context(), client, to); err != nil {
 		t.Error(err)
 	}
 }

@@ -1,11 +1,11 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,7 +15,6 @@ import (
 
 	"github.com/toolmend/toolmend/internal/naive"
 	"github.com/toolmend/toolmend/internal/servers"
-	"github.com/toolmend/toolmend/parsers"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -41,15 +40,15 @@ const (
 type state string
 
 const (
-	unknown state = ""
+	unknown state = "unknown"
 	on      state = "on"
 	off     state = "off"
 )
 
 // A finding is a state and what showed it.
 type finding struct {
-	state    state
-	evidence string
+	State    state  `json:"state"`
+	Evidence string `json:"evidence"`
 }
 
 // An exam collects what one server's answers show.
@@ -57,10 +56,13 @@ type exam struct {
 	target
 	client *naive.Client
 
-	server   *servers.Profile
-	models   int
-	family   *parsers.Family
-	byMarkup bool // the model's name did not give the family
+	listing         *servers.Listing
+	server          *servers.Profile
+	models          []model
+	findings        *rewrite.Findings // nil before the probes
+	markup          string            // an answer that has a known family's call as text, or ""
+	byMarkup        bool              // that has decided the route's Parser
+	tokensWithTools int               // in the prompt of oneCallPrompt, or 0 if it was not answered
 
 	toolParser, reasoningParser finding
 	faults                      []fault
@@ -71,34 +73,37 @@ type exam struct {
 	fatal    error // ends the exam
 }
 
-func examine(ctx context.Context, client *naive.Client, t target, w io.Writer) error {
-	e := &exam{target: t, client: client}
-	if err := e.identify(ctx); err != nil {
-		return err
+func examine(ctx context.Context, client *naive.Client, t target) (*report, error) {
+	e := &exam{
+		target: t, client: client,
+		toolParser: finding{unknown, "no call came back"}, reasoningParser: finding{unknown, "the model showed no reasoning"},
 	}
-	fmt.Fprintf(w, "Asking %s a few questions...\n\n", t.upstream)
-	for _, step := range []func(context.Context){e.askForReasoning, e.askForCall, e.askForMarkup, e.askForStreams, e.askForJSON} {
+	if err := e.identify(ctx); err != nil {
+		return nil, err
+	}
+	for _, step := range []func(context.Context){e.askForCall, e.tryTemplate, e.probe, e.askForReasoning, e.askForStreams, e.askForJSON} {
 		if step(ctx); e.fatal != nil {
-			return e.fatal
+			return nil, e.fatal
 		}
 	}
 	if !e.answered {
-		return e.explain(e.lastErr)
+		return nil, e.explain(e.lastErr)
 	}
-	_, err := io.WriteString(w, e.report())
-	return err
+	return e.report(), nil
 }
 
-// ask puts one question. Every answer is also evidence about the reasoning parser.
+// ask puts one question. Every answer of full length is also evidence about the reasoning parser.
 func (e *exam) ask(ctx context.Context, r naive.Request) (naive.Turn, error) {
 	limited, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	r.Model, r.MaxTokens, r.Temperature = e.model, maxTokens, new(0.0)
+	r.Model, r.MaxTokens, r.Temperature = e.model, cmp.Or(r.MaxTokens, maxTokens), new(0.0)
 	turn, err := e.client.Chat(limited, r)
 	switch code := status(err); {
 	case err == nil:
 		e.answered = true
-		e.judgeReasoning(turn)
+		if r.MaxTokens == maxTokens {
+			e.judgeReasoning(turn)
+		}
 	case ctx.Err() != nil:
 		e.fatal = ctx.Err()
 	case errors.Is(err, context.DeadlineExceeded):
@@ -119,24 +124,11 @@ func (e *exam) doubt(format string, args ...any) {
 	}
 }
 
-// hidesMarkers reports whether the server drops special tokens unless it is asked to keep them.
-func (e *exam) hidesMarkers() bool {
-	return e.server.Unparsed.Markers != nil && !e.server.Unparsed.ToolsKeepMarkers
-}
-
-// withMarkers asks that special tokens be left in the text, where the server has a way to.
-func (e *exam) withMarkers(r naive.Request) naive.Request {
-	if e.hidesMarkers() {
-		r.SkipSpecialTokens, r.SpacesBetweenSpecialTokens = new(false), new(false)
-	}
-	return r
-}
-
 func (e *exam) askForReasoning(ctx context.Context) {
-	r := e.withMarkers(naive.Request{Prompt: plainPrompt})
-	if e.family == nil {
+	r := naive.Request{Prompt: plainPrompt}
+	if e.findings.Family == nil {
 		r.TemplateKwargs = json.RawMessage(`{"thinking":true,"enable_thinking":true}`)
-	} else if key, value := e.family.ThinkingSwitch(true); key != "" {
+	} else if key, value := e.findings.Family.ThinkingSwitch(true); key != "" {
 		r.TemplateKwargs = fmt.Appendf(nil, `{%q:%s}`, key, value)
 	}
 	// TensorRT-LLM refuses a switch that the chat template does not read.
@@ -149,13 +141,14 @@ func (e *exam) askForReasoning(ctx context.Context) {
 func (e *exam) judgeReasoning(turn naive.Turn) {
 	if turn.Reasoning != "" {
 		e.reasoningParser = finding{on, "reasoning came in a field of its own"}
-	} else if tag := e.catalog.ReasoningMarker(turn.Text); tag != "" && e.reasoningParser.state == unknown {
+	} else if tag := e.route.Catalog.ReasoningMarker(turn.Text); tag != "" && e.reasoningParser.State == unknown {
 		e.reasoningParser = finding{off, tag + " came in the content"}
 	}
 }
 
 func (e *exam) askForCall(ctx context.Context) {
 	turn, err := e.ask(ctx, naive.Request{Prompt: oneCallPrompt, Tools: json.RawMessage(tools)})
+	e.tokensWithTools = turn.PromptTokens
 	switch {
 	case len(turn.Calls) > 0:
 		e.toolParser = finding{on, "a call came back parsed"}
@@ -174,49 +167,18 @@ func (e *exam) askForCall(ctx context.Context) {
 
 // judgeMarkup looks at the content of an answer that should have been a parsed call.
 func (e *exam) judgeMarkup(text string) {
-	if e.catalog.Recognize(text) == nil {
+	if e.route.Catalog.Recognize(text) == nil {
 		return
 	}
 	e.found(markupInContent)
-	if e.toolParser.state == unknown {
+	if e.toolParser.State == unknown {
 		e.toolParser = finding{off, "a call came back as text; a parser for another format would look the same"}
 	}
-	e.learnFamily(text)
-}
-
-// askForMarkup gets the model's raw text as reparse would. Only a tool_choice gets it past a running parser.
-func (e *exam) askForMarkup(ctx context.Context) {
-	r := e.withMarkers(naive.Request{Prompt: oneCallPrompt, Tools: json.RawMessage(tools)})
-	parsed, choice := e.toolParser.state == on, e.server.Unparsed.Choice
-	switch {
-	case choice != "" && parsed:
-		r.ToolChoice = json.RawMessage(`"none"`)
-	case choice != "":
-		r.ToolChoice = json.RawMessage(choice)
-	case parsed || !e.hidesMarkers(): // the text would be what the last question showed
-		return
-	}
-	turn, err := e.ask(ctx, r)
-	switch {
-	case err != nil:
-		e.doubt("The model's raw text: the question failed with %s.", printable(err.Error()))
-	case e.toolParser.state == unknown && choice == "":
-		e.judgeMarkup(turn.Text)
-	default:
-		e.learnFamily(turn.Text)
-	}
-}
-
-// learnFamily lets markup overrule the model's name, unless the named family's parser reads it.
-func (e *exam) learnFamily(text string) {
-	seen := e.catalog.Recognize(text)
-	if seen != nil && seen != e.family && (e.family == nil || !readsCall(e.family, text)) {
-		e.family, e.byMarkup = seen, true
-	}
+	e.markup = text
 }
 
 func (e *exam) askForStreams(ctx context.Context) {
-	if e.toolParser.state != on {
+	if e.toolParser.State != on {
 		return
 	}
 	called := false
@@ -243,8 +205,8 @@ func (e *exam) askForJSON(ctx context.Context) {
 		return
 	}
 	marker := "<tool_call>"
-	if e.family != nil && len(e.family.ReasoningEnders()) > 0 {
-		marker = e.family.ReasoningEnders()[0]
+	if e.findings.Family != nil && len(e.findings.Family.ReasoningEnders()) > 0 {
+		marker = e.findings.Family.ReasoningEnders()[0]
 	}
 	turn, err := e.ask(ctx, naive.Request{Prompt: fmt.Sprintf(tagPrompt, marker), ResponseFormat: json.RawMessage(tagFormat)})
 	switch {

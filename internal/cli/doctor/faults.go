@@ -18,6 +18,7 @@ type fault struct {
 
 var (
 	toolsRefused      = fault{symptom: "Requests with tools are refused."}
+	toolsNotShown     = fault{symptom: "The prompt is no longer with tools than without: the server's chat template hides them from the model.\nNo proxy cures that; the server needs a template that prints tools."}
 	markupInContent   = fault{symptom: "A call's markup reached the client as text."}
 	repeatedIndex     = fault{symptom: "A chunk repeated a tool index, which breaks openai-python before 3.14."}
 	emptyArguments    = fault{symptom: "A tool without parameters got empty arguments, which are not JSON."}
@@ -48,7 +49,7 @@ func (e *exam) streamFaults(turn naive.Turn, ended bool) []fault {
 	if !ended || turn.Finish == "length" {
 		return faults
 	}
-	if e.catalog.Recognize(turn.Text) != nil {
+	if e.route.Catalog.Recognize(turn.Text) != nil {
 		faults = append(faults, markupInContent)
 	}
 	if len(calls) > 0 && turn.Finish == "stop" {

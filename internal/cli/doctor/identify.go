@@ -7,8 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/toolmend/toolmend/config"
 	"github.com/toolmend/toolmend/internal/naive"
 	"github.com/toolmend/toolmend/internal/servers"
 )
@@ -23,16 +27,35 @@ func (e *exam) identify(ctx context.Context) error {
 	if err != nil && status(err) != http.StatusNotFound {
 		return e.explain(err)
 	}
-	list := servers.Read(body)
-	if list != nil && len(list.Models) > 0 {
-		e.model, e.models = cmp.Or(e.model, list.Models[0].ID), len(list.Models)
+	e.listing, e.models = servers.Read(body), []model{}
+	for _, m := range gjson.GetBytes(body, "data").Array() {
+		e.model = cmp.Or(e.model, m.Get("id").Str)
+		e.models = append(e.models, model{m.Get("id").Str, int(max(m.Get("max_model_len").Int(), 0))})
 	}
 	if e.model == "" {
 		return fmt.Errorf("%s does not look like an LLM server: it lists no models at /v1/models (if it is one, pass --model)", e.upstream)
 	}
-	e.server = list.Server(e.model)
-	e.family, _ = list.Family(e.catalog, e.model)
+	e.server = e.listing.Server(e.model)
+	if e.route.Server != config.ServerAuto {
+		e.server = servers.Of(e.route.Server)
+	}
+	if w := e.server.Window; w.Path != "" && len(e.models) == 1 {
+		body, _ := e.client.Get(ctx, w.Path) // without it the window is not stated
+		e.models[0].Window = int(max(gjson.GetBytes(body, w.Member).Int(), 0))
+	}
+	for i, m := range e.models {
+		e.models[i].Window = cmp.Or(m.Window, e.window(m.ID))
+	}
 	return nil
+}
+
+// window is the one that the server states for a model or its base, or 0.
+func (e *exam) window(name string) int {
+	base := e.listing.Base(name)
+	if i := slices.IndexFunc(e.models, func(m model) bool { return m.ID == base }); i >= 0 {
+		return e.models[i].Window
+	}
+	return 0
 }
 
 // status is the code with which the server refused, or 0.
