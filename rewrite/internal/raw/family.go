@@ -95,17 +95,20 @@ func squeeze(s string) string { return strings.Join(strings.Fields(s), "") }
 
 // Reader returns the family that reads a past call back, or nil. Families overlap, so of several it takes the one
 // that leaves least before the call unread; then the named one; then one that would write it so, and end the
-// turn so; and then the first.
+// turn so; then one with the very same blanks; and then the first.
 func Reader(text string, families []*parsers.Family, named *parsers.Family) *parsers.Family {
 	var best *parsers.Family
-	var bestRank [4]int
+	var bestRank [5]int
 	for _, f := range families {
 		unread, ok := leastUnread(text, f)
 		if !ok {
 			continue
 		}
 		ends := slices.ContainsFunc(f.EndsOfTurn(), func(end string) bool { return strings.Contains(text, end) })
-		rank := [4]int{unread, unless(f == named), unless(writesAlike(text, f)), unless(ends)}
+		layout := f.Layout(probeTool, 0)
+		written := layout.Open + layout.Before + f.WriteArguments(probeArguments)
+		alike, same := strings.Contains(squeeze(text), squeeze(written)), strings.Contains(text, written)
+		rank := [5]int{unread, unless(f == named), unless(alike), unless(ends), unless(same)}
 		if best == nil || slices.Compare(rank[:], bestRank[:]) < 0 {
 			best, bestRank = f, rank
 		}
@@ -118,11 +121,6 @@ func unless(holds bool) int {
 		return 0
 	}
 	return 1
-}
-
-func writesAlike(text string, f *parsers.Family) bool {
-	layout := f.Layout(probeTool, 0)
-	return strings.Contains(squeeze(text), squeeze(layout.Open+layout.Before+f.WriteArguments(probeArguments)))
 }
 
 // leastUnread reads from each place where the model's own output may begin, since a role's header comes first.
