@@ -7,8 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -47,7 +45,9 @@ var (
 	paced = load{streams: 200, chunks: 120, interval: tokenInterval}
 	burst = load{streams: 8, chunks: 15_000}
 
-	reparse = []string{"TOOLMEND_MODE=reparse", "TOOLMEND_PARSER=qwen3_coder"}
+	// Live arguments make toolmend write once for each chunk, as the baselines do.
+	noRecipe = []string{"TOOLMEND_RECIPE=off", "TOOLMEND_ARGUMENTS=live"}
+	reparse  = slices.Concat(noRecipe, []string{"TOOLMEND_MODE=reparse", "TOOLMEND_PARSER=qwen3_coder"})
 )
 
 // figures lists every figure, for processes that may open so many descriptors.
@@ -57,6 +57,10 @@ func figures(descriptors int) []figure {
 	}
 	alone := func(name string, settings []string, m method, rows ...string) figure {
 		return figure{name: name, rows: rows, settings: settings, measure: m}
+	}
+	byIDs := func(name string, l load) figure {
+		return alone("default-"+name, bothWays, idsAndText(l), "CPU per chunk by token ids, default mode, "+name+", µs",
+			"CPU per chunk by text, "+name+", µs", "Ids to text, "+name+", as a multiple")
 	}
 	const goal = 10_000
 	n := max(1, min(goal, (descriptors-spareDescriptors)/2))
@@ -73,8 +77,10 @@ func figures(descriptors int) []figure {
 		compared("memory", memoryPerStream, "Memory per open stream after a 100 KB prompt, KiB"),
 		compared("idle", idleMemory, "RSS when idle, MiB"),
 		compared("request", cpuPerRequest, "CPU per 400 KB agent request, µs"),
-		alone("default-paced", nil, cpuPerChunk(paced, chat, parsedTurn), "CPU per server-parsed chunk, default mode, paced, µs"),
-		alone("default-burst", nil, cpuPerChunk(burst, chat, parsedTurn), "CPU per server-parsed chunk, default mode, burst, µs"),
+		byIDs("paced", paced),
+		byIDs("burst", burst),
+		alone("repair-paced", noRecipe, cpuPerChunk(paced, chat, parsedTurn), "CPU per server-parsed chunk, no recipe, paced, µs"),
+		alone("repair-burst", noRecipe, cpuPerChunk(burst, chat, parsedTurn), "CPU per server-parsed chunk, no recipe, burst, µs"),
 		alone("messages-paced", reparse, cpuPerChunk(paced, messages, rawTurn), "CPU per chunk, Messages API, paced, µs"),
 		alone("messages-burst", reparse, cpuPerChunk(burst, messages, rawTurn), "CPU per chunk, Messages API, burst, µs"),
 		alone("responses-paced", reparse, cpuPerChunk(paced, responses, rawTurn), "CPU per chunk, Responses API, paced, µs"),
@@ -227,11 +233,7 @@ func hold(ctx context.Context, r *rig, n int, prompt string, observe func()) err
 // idleMemory is the RSS of a proxy that has served nothing but, in toolmend's case, one scrape.
 func idleMemory(ctx context.Context, r *rig) ([]float64, error) {
 	if r.admin != "" {
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+r.admin+"/metrics", nil)
-		if err != nil {
-			return nil, err
-		}
-		if err := r.fetch(req, io.Discard); err != nil {
+		if _, err := r.askAdmin(ctx, "/metrics"); err != nil {
 			return nil, err
 		}
 	}

@@ -11,17 +11,17 @@ import (
 
 // An api is a protocol that clients speak.
 type api struct {
-	path    string
-	request string                             // takes the model, the quoted prompt, and the tool's name and schema
-	read    func(a *answer, data []byte) error // adds one event of a stream
+	path, model string
+	request     string                             // takes the model, the quoted prompt, and the tool's name and schema
+	read        func(a *answer, data []byte) error // adds one event of a stream
 }
 
 var (
-	chat = api{"/v1/chat/completions", `{"model":%q,"stream":true,"messages":[{"role":"user","content":%s}],` +
+	chat = api{"/v1/chat/completions", model, `{"model":%q,"stream":true,"messages":[{"role":"user","content":%s}],` +
 		`"tools":[{"type":"function","function":{"name":%q,"parameters":%s}}]}`, (*answer).readChat}
-	messages = api{"/v1/messages", `{"model":%q,"stream":true,"max_tokens":65536,"messages":[{"role":"user","content":%s}],` +
+	messages = api{"/v1/messages", model, `{"model":%q,"stream":true,"max_tokens":65536,"messages":[{"role":"user","content":%s}],` +
 		`"tools":[{"name":%q,"input_schema":%s}]}`, (*answer).readMessages}
-	responses = api{"/v1/responses", `{"model":%q,"stream":true,"store":false,"input":%s,` +
+	responses = api{"/v1/responses", model, `{"model":%q,"stream":true,"store":false,"input":%s,` +
 		`"tools":[{"type":"function","name":%q,"parameters":%s}]}`, (*answer).readResponses}
 )
 
@@ -31,7 +31,7 @@ const (
 )
 
 func (a api) body(prompt string) string {
-	return fmt.Sprintf(a.request, model, standin.Quote(prompt), toolName, toolSchema)
+	return fmt.Sprintf(a.request, a.model, standin.Quote(prompt), toolName, toolSchema)
 }
 
 // source is what agents read and write: code, with its quotes, backslashes, tabs and line ends.

@@ -71,6 +71,16 @@ func (r *rig) receive(ctx context.Context, s *stream) error {
 	return r.fetch(req, s)
 }
 
+func (r *rig) askAdmin(ctx context.Context, path string) (string, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+r.admin+path, nil)
+	if err != nil {
+		return "", err
+	}
+	var answer strings.Builder
+	err = r.fetch(req, &answer)
+	return answer.String(), err
+}
+
 func (r *rig) fetch(req *http.Request, w io.Writer) error {
 	res, err := r.client.Do(req)
 	if err != nil {

@@ -22,20 +22,26 @@ const (
 	model      = "Qwen/Qwen3-Coder-30B-A3B-Instruct"
 	toolName   = "write_file"
 	turnHeader = "X-Bench-Turn"
+
+	rawOpener = "<tool_call>\n<function=" + toolName + ">\n<parameter=content>\n"
+	rawCloser = "\n</parameter>\n</function>\n</tool_call>"
 )
 
 // A turn is an answer of the model: prose, and then a call with one string argument.
 type turn struct {
 	prose, argument string
 	frames          [][]byte // one write each
+	byIDs           bool     // a request for it must ask for token ids
 
 	// before, if set, runs ahead of each frame. It gives the turn its pace.
 	before func(ctx context.Context, frame int)
 }
 
-// words gives n chunks of text, each of size tokens. Some need escapes, and some look like the start of markup.
+// tokens are what the model says. Some need escapes, and some look like the start of markup.
+var tokens = []string{" value", ` "name"`, "\n\t", " i < n", " naïve"}
+
+// words gives n chunks of text, each of size tokens.
 func words(n, size int) []string {
-	tokens := []string{" value", ` "name"`, "\n\t", " i < n", " naïve"}
 	chunks := make([]string, n)
 	for i := range chunks {
 		chunks[i] = strings.Repeat(tokens[i%len(tokens)], size)
@@ -45,8 +51,7 @@ func words(n, size int) []string {
 
 // rawTurn is the text of a server without a tool parser. Half of the words are prose.
 func rawTurn(words []string) *turn {
-	opener := content("<tool_call>\n<function=" + toolName + ">\n<parameter=content>\n")
-	return newTurn(words, opener, content, content("\n</parameter>\n</function>\n</tool_call>"), "stop")
+	return newTurn(words, content(rawOpener), content, content(rawCloser), "stop")
 }
 
 // parsedTurn is the same answer from a server whose own parser works.
@@ -92,18 +97,14 @@ func content(text string) string { return `{"content":` + standin.Quote(text) + 
 // An upstream stands in for vLLM. It plays the turn that a request's header names.
 type upstream struct {
 	server *httptest.Server
+	prober http.Handler
 	mu     sync.Mutex
 	turns  []*turn
 }
 
 func startUpstream() *upstream {
-	u, mux := new(upstream), http.NewServeMux()
-	mux.HandleFunc("POST /v1/chat/completions", u.play)
-	mux.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"object":"list","data":[{"id":%q,"object":"model","owned_by":"vllm","root":%[1]q}]}`, model)
-	})
-	u.server = httptest.NewServer(mux)
+	u := &upstream{prober: prober()}
+	u.server = httptest.NewServer(http.HandlerFunc(u.play))
 	return u
 }
 
@@ -127,9 +128,18 @@ func (u *upstream) find(id string) *turn {
 }
 
 func (u *upstream) play(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("X-Toolmend-Probe") != "" || r.Method == http.MethodGet {
+		u.prober.ServeHTTP(w, r)
+		return
+	}
 	t := u.find(r.Header.Get(turnHeader))
-	if _, err := io.Copy(io.Discard, r.Body); err != nil || t == nil {
+	body, err := io.ReadAll(r.Body)
+	if err != nil || t == nil {
 		http.Error(w, "the request lost its "+turnHeader+" header or part of its body", http.StatusBadRequest)
+		return
+	}
+	if t.byIDs && !bytes.Contains(body, []byte(`"return_token_ids":true`)) {
+		http.Error(w, "the request does not ask for token ids", http.StatusBadRequest)
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")

@@ -18,6 +18,7 @@ import (
 type llama struct {
 	prefix, engine string // paths
 	modelName      string // "" for the family's own
+	flags          []string
 }
 
 func startLlama(o *options, _ []batch) (*server, error) {
@@ -25,7 +26,7 @@ func startLlama(o *options, _ []batch) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := llama{filepath.Join(tools, "llama"), filepath.Join(os.TempDir(), "engine.so"), o.modelName}
+	l := llama{filepath.Join(tools, "llama"), filepath.Join(os.TempDir(), "engine.so"), o.modelName, o.llamaFlags}
 	compile := exec.Command("cc", "-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "-isystem", filepath.Join(l.prefix, "include"),
 		"-o", l.engine, filepath.Join(o.root, "e2e", "sweep", "llama", "engine.c"))
 	if out, err := compile.CombinedOutput(); err != nil {
@@ -72,6 +73,7 @@ func (l llama) open(b batch) (model, error) {
 	name := cmp.Or(l.modelName, m.Model)
 	host, port, _ := net.SplitHostPort(addr) // freeAddr's form
 	flags := strings.Fields("--model model.gguf --offline --no-ui --no-warmup --fit off --threads 1 --parallel 1 --no-cache-prompt --cache-ram 0")
+	flags = append(flags, l.flags...)
 	cmd := exec.Command(filepath.Join(l.prefix, "bin", "llama-server"), append(flags, "--alias", name, "--host", host, "--port", port)...)
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "LD_PRELOAD=" + l.engine}
 	stop, err := startProcess(cmd, "http://"+addr+"/health")

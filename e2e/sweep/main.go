@@ -34,15 +34,18 @@ func run(args []string) (ok bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	plan, skipped, err := planCases(o, models)
-	if err != nil {
-		return false, err
-	}
 	if o.binary == "" {
 		o.binary = filepath.Join(os.TempDir(), "toolmend")
 		if out, err := exec.Command("go", "build", "-C", o.root, "-o", o.binary, ".").CombinedOutput(); err != nil {
 			return false, fmt.Errorf("building toolmend: %w\n%s", err, out)
 		}
+	}
+	if o.server == firstToken {
+		return true, timeRecipes(os.Stdout, o, models)
+	}
+	plan, skipped, err := planCases(o, models)
+	if err != nil {
+		return false, err
 	}
 	s, err := servers[o.server].start(o, plan)
 	if err != nil {

@@ -17,6 +17,7 @@ type options struct {
 	modes, families []string // no family: all
 	only            *regexp.Regexp
 	cuts, jobs      int
+	llamaFlags      []string // beside the sweep's own
 
 	binary, modelName, running   string
 	known                        string
@@ -26,7 +27,7 @@ type options struct {
 // parseOptions takes flags before, between and after the other arguments. It exits on a flag that it cannot read.
 func parseOptions(args []string) (*options, error) {
 	o := &options{modes: []string{"repair", "buffer", "reparse"}}
-	f := flag.NewFlagSet("e2e/sweep.sh vllm|sglang|llamacpp [CASES.jsonl...]", flag.ExitOnError)
+	f := flag.NewFlagSet("e2e/sweep.sh vllm|sglang|llamacpp|first-token [CASES.jsonl...]", flag.ExitOnError)
 	list := func(dst *[]string) func(string) error {
 		return func(value string) error {
 			*dst = strings.Fields(strings.ToLower(strings.ReplaceAll(value, ",", " ")))
@@ -36,7 +37,7 @@ func parseOptions(args []string) (*options, error) {
 	f.StringVar(&o.root, "root", ".", "the checkout's `folder`")
 	f.Func("modes", "the `modes` to play, with commas; auto is always played (default auto,repair,buffer,reparse)", list(&o.modes))
 	f.Func("families", "play only these `families`, with commas", list(&o.families))
-	f.Func("only", "play only the cases whose id matches this `regexp`; a cut's id ends in @cutNN", func(value string) (err error) {
+	f.Func("only", "play only the cases whose id matches this `regexp`; a cut's id ends in @cutNN; for first-token, the recipes", func(value string) (err error) {
 		o.only, err = regexp.Compile(value)
 		return err
 	})
@@ -74,7 +75,7 @@ func parseOptions(args []string) (*options, error) {
 
 func (o *options) check() error {
 	switch {
-	case servers[o.server].title == "":
+	case servers[o.server].title == "" && o.server != firstToken:
 		return fmt.Errorf("the server must be vllm, sglang or llamacpp, not %q; --help lists the flags", o.server)
 	case o.cuts < 0 || o.jobs < 1:
 		return errors.New("--cuts must be at least 0, and --jobs at least 1")

@@ -117,7 +117,7 @@ func playFamily(o *options, m model, cases []textCase) ([]result, error) {
 func playPath(binary, path string, m model, results []result) error {
 	url := m.url
 	if path != alone {
-		proxy, stop, err := startToolmend(binary, path, m)
+		proxy, stop, err := startToolmend(binary, m, "", modeSetting(path)...)
 		if err != nil {
 			return err
 		}
@@ -169,8 +169,15 @@ func ask(url string, body []byte, stream bool) (got answer, err error) {
 	return got, nil
 }
 
-// startToolmend returns the URL of a toolmend that has finished probing the model.
-func startToolmend(binary, mode string, m model) (url string, stop func(), err error) {
+func modeSetting(mode string) []string {
+	if mode == defaultMode {
+		return nil
+	}
+	return []string{"TOOLMEND_MODE=" + mode}
+}
+
+// startToolmend returns the URL of a toolmend that has finished probing the model, and trusts the recipe if one is named.
+func startToolmend(binary string, m model, recipe string, settings ...string) (url string, stop func(), err error) {
 	listen, errListen := freeAddr()
 	admin, errAdmin := freeAddr()
 	if err := cmp.Or(errListen, errAdmin); err != nil {
@@ -178,24 +185,27 @@ func startToolmend(binary, mode string, m model) (url string, stop func(), err e
 	}
 	cmd := exec.Command(binary)
 	cmd.Env = []string{"TOOLMEND_UPSTREAM=" + m.url, "TOOLMEND_LISTEN=" + listen, "TOOLMEND_ADMIN_LISTEN=" + admin}
-	if mode != defaultMode {
-		cmd.Env = append(cmd.Env, "TOOLMEND_MODE="+mode)
-	}
+	cmd.Env = append(cmd.Env, settings...)
 	stop, err = startProcess(cmd, "http://"+admin+"/healthz")
 	if err != nil {
 		return "", nil, err
 	}
-	if err := warmUp("http://"+listen, "http://"+admin, m.name); err != nil {
+	routes, err := warmUp("http://"+listen, "http://"+admin, m.name)
+	if err == nil && recipe != "" && !strings.Contains(routes, recipe+" gave raw text") {
+		err = fmt.Errorf("toolmend does not trust %s: %s", recipe, routes)
+	}
+	if err != nil {
 		stop()
 		return "", nil, err
 	}
 	return "http://" + listen, stop, nil
 }
 
-// greet sends a request with a tool and no script.
+// greeting is a request with a tool and no script.
+var greeting = textCase{Request: []byte(`{"tools":[{"type":"function","function":{"name":"wait","description":"Wait.","parameters":{"type":"object","properties":{}}}}]}`)}
+
 func greet(url, model string) (answer, error) {
-	const tools = `{"tools":[{"type":"function","function":{"name":"wait","description":"Wait.","parameters":{"type":"object","properties":{}}}}]}`
-	body, err := textCase{Request: []byte(tools)}.body(model, "", true, 0)
+	body, err := greeting.body(model, "", true, 0)
 	if err != nil {
 		return answer{}, err
 	}
@@ -203,14 +213,14 @@ func greet(url, model string) (answer, error) {
 }
 
 // warmUp sets off toolmend's probes and waits for their end, since requests are served without a recipe until then.
-func warmUp(url, adminURL, model string) error {
+func warmUp(url, adminURL, model string) (routes string, err error) {
 	if _, err := greet(url, model); err != nil {
-		return err
+		return "", err
 	}
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		if routes, err := get(adminURL + "/routes"); err != nil || !strings.Contains(routes, "probing") {
-			return err
+			return routes, err
 		}
 	}
-	return fmt.Errorf("toolmend is still probing after %s", patience)
+	return "", fmt.Errorf("toolmend is still probing after %s", patience)
 }

@@ -58,6 +58,7 @@ type Options struct {
 	FirstStep     int           // tokens in the first step, which moves all later cuts; 0 is TokensPerStep
 	StepDelay     time.Duration // the time that a streamed step takes
 	SpellMarkers  bool          // the model writes call markers as several ordinary tokens
+	Words         []string      // more tokens for vLLM to decode, which its own model never writes
 }
 
 // A Server serves chat completions with one choice, /v1/models and /health; TensorRT-LLM also /v1/responses, and

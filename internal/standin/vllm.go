@@ -11,9 +11,12 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// byteIDs is the number of ids that stand for one byte each. The format's markers follow. vLLM needs a vocabulary
-// that is fixed beforehand, so one of the engine's tokens has as many ids as it has bytes, and usage counts ids.
-const byteIDs = 256
+// vLLM needs a vocabulary that is fixed beforehand. So the first ids stand for a byte each, an ordinary token of the
+// engine has as many ids as bytes, and usage counts ids.
+const (
+	EndOfTurnID = 256 // the format's markers follow
+	FirstWordID = 512 // of Options.Words
+)
 
 func (f *Format) addedTokens() []string {
 	return append([]string{f.endOfTurn, thinkOpen, thinkClose}, f.markers...)
@@ -24,7 +27,7 @@ func (f *Format) encode(words ...string) []int {
 	added, ids := f.addedTokens(), []int{}
 	for _, w := range words {
 		if i := slices.Index(added, w); i >= 0 {
-			ids = append(ids, byteIDs+i)
+			ids = append(ids, EndOfTurnID+i)
 			continue
 		}
 		for _, b := range []byte(w) {
@@ -66,7 +69,7 @@ func (s *Server) tokenizeRoute(w http.ResponseWriter, r *http.Request) {
 
 // detokenizeRoute gives nothing for an id past the vocabulary, and U+FFFD for part of a character.
 func (s *Server) detokenizeRoute(w http.ResponseWriter, r *http.Request) {
-	var request struct{ Tokens []uint32 }
+	var request struct{ Tokens []int }
 	if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
 		s.fail(w, badRequest(err.Error()))
 		return
@@ -74,10 +77,13 @@ func (s *Server) detokenizeRoute(w http.ResponseWriter, r *http.Request) {
 	var text []byte
 	added := s.Format.addedTokens()
 	for _, id := range request.Tokens {
-		if id < byteIDs {
+		switch {
+		case id < EndOfTurnID:
 			text = append(text, byte(id))
-		} else if int(id-byteIDs) < len(added) {
-			text = append(text, added[id-byteIDs]...)
+		case id < EndOfTurnID+len(added):
+			text = append(text, added[id-EndOfTurnID]...)
+		case id >= FirstWordID && id < FirstWordID+len(s.Words):
+			text = append(text, s.Words[id-FirstWordID]...)
 		}
 	}
 	writeJSON(w, http.StatusOK, `{"prompt":`+Quote(strings.ToValidUTF8(string(text), "\uFFFD"))+"}")
