@@ -51,7 +51,7 @@ func (e *exam) identify(ctx context.Context) error {
 
 // window is the one that the server states for a model or its base, or 0.
 func (e *exam) window(name string) int {
-	base := e.listing.Base(name)
+	base := e.listing.Base(name).ID
 	if i := slices.IndexFunc(e.models, func(m model) bool { return m.ID == base }); i >= 0 {
 		return e.models[i].Window
 	}

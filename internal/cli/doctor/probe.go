@@ -35,7 +35,7 @@ func (e *exam) probe(ctx context.Context) {
 		if e.route.Parser != config.ParserAuto {
 			plan.Family = e.route.Catalog.Lookup(e.route.Parser)
 		}
-		e.findings = rewrite.Probe(plan, cmp.Or(e.listing.Base(e.model), e.model))
+		e.findings = rewrite.Probe(plan, cmp.Or(e.listing.Base(e.model).ID, e.model))
 	}
 	run()
 	if f := e.findings.Family; e.markup != "" && (f == nil || !readsCall(f, e.markup)) {

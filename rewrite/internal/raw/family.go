@@ -77,7 +77,7 @@ func Sample(u Upstream, server *servers.Profile, model, past string) *parsers.Sa
 	end := leadingTag.FindString(strings.TrimSpace(after))
 	call, begun := strings.CutPrefix(call, header)
 	call, _, ended := strings.Cut(call, end)
-	if end == "" || !begun || !ended {
+	if !begun || !ended || !strings.Contains(call, "August") {
 		return &parsers.Sample{Text: past}
 	}
 	return &parsers.Sample{Name: probeTool, Arguments: arguments, Text: call, End: end}
