@@ -21,12 +21,13 @@ import (
 	"github.com/toolmend/toolmend/internal/standin"
 )
 
+// Without a recipe, the stand-in gets the chat request that these tests read.
 func TestSDKsRunAToolLoopWithTheirDefaults(t *testing.T) {
-	upstream := startStandIn(t, standin.Qwen3, true)
+	upstream := startStandIn(t, standin.Qwen3, false)
 	job := fmt.Sprintf(`{"model":%q,"prompt":%q,"tool":%s,"result":%q}`, standin.Qwen3.Model, prompt, weatherTool, toolResult)
 	cmd := exec.Command(tool(t, "clients", "node"), "clients/defaults.js", job)
 	// The Agents SDK would send its traces to OpenAI.
-	cmd.Env = []string{"OPENAI_BASE_URL=" + inFrontOf(t, upstream.url) + "/v1", "OPENAI_API_KEY=" + apiKey, "OPENAI_AGENTS_DISABLE_TRACING=1"}
+	cmd.Env = []string{"OPENAI_BASE_URL=" + inFrontOf(t, upstream.url, "MODE=reparse", "RECIPE=off") + "/v1", "OPENAI_API_KEY=" + apiKey, "OPENAI_AGENTS_DISABLE_TRACING=1"}
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
@@ -138,10 +139,10 @@ func resultsFor(response gjson.Result) string {
 }
 
 func TestReplicasShareValkey(t *testing.T) {
-	upstream, v := startStandIn(t, standin.Qwen3, true), &valkey{addr: freeAddr(t)}
+	upstream, v := startStandIn(t, standin.Qwen3, false), &valkey{addr: freeAddr(t)}
 	v.start(t)
 	start := func(password string) (r replica) {
-		r.url, r.admin = startToolmend(t, "TOOLMEND_UPSTREAM="+upstream.url, "TOOLMEND_TRANSLATE=responses", "TOOLMEND_STORE=redis://:"+password+"@"+v.addr+"/3")
+		r.url, r.admin = startToolmend(t, "TOOLMEND_UPSTREAM="+upstream.url, "TOOLMEND_MODE=reparse", "TOOLMEND_RECIPE=off", "TOOLMEND_STORE=redis://:"+password+"@"+v.addr+"/3")
 		return r
 	}
 	a, b := start("e2e-p%2Fssword"), start("e2e-p%2Fssword")
