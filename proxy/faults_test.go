@@ -68,6 +68,17 @@ func TestLeavingAfterTheLastEventIsNoFailure(t *testing.T) {
 	}
 }
 
+func TestLeavingATranslatedStreamBeforeTheUpstreamsDoneIsNoFailure(t *testing.T) {
+	const usage = `data: {"id":"chatcmpl-7","model":"m","choices":[],"usage":{"prompt_tokens":5,"completion_tokens":3}}` + "\n\n"
+	for _, api := range []rewrite.API{rewrite.Messages, rewrite.Responses} {
+		r := start(t, server("vllm", qwen, inTurn(emit(role, text("Hi"), chunk("{}", `"stop"`), usage), hang)).handle, "TRANSLATE=messages,responses")
+		w := r.dial(rawPost(api, streamRequests[api]))
+		w.open().until(lastEvents[api])
+		w.Close()
+		r.failed()
+	}
+}
+
 func TestStreamEndsThoughTheUpstreamsBodyDoesNot(t *testing.T) {
 	r := start(t, server("vllm", qwen, inTurn(say(markup), hang)).handle)
 	r.post(rewrite.Chat, chatStream).wantCall(t)

@@ -256,6 +256,11 @@ func (s *Session) Fail(dst []byte, f *Failure) []byte {
 	if s.state == Done || s.state == Failed {
 		return dst
 	}
+	// A translated stream ends with the finish, before the upstream's [DONE], and Codex leaves right then.
+	if t, ok := s.writer.(*translated); ok && t.streamed && t.finished && f.Reason == ClientLeft {
+		s.state = Done
+		return dst
+	}
 	dst, replaced := s.fallBack(dst, f)
 	if replaced {
 		return dst

@@ -32,6 +32,7 @@ type translated struct {
 	event.Encoder
 	newEncoder func() event.Encoder
 	streamed   bool
+	finished   bool // the event that ends the answer has been written
 	head       *event.Head
 	refusal    []byte // the inside of a JSON string; it waits for the finish, so that it cannot come inside a call
 }
@@ -62,6 +63,7 @@ func (t *translated) Events(dst []byte, choice int, events []event.Event) []byte
 			dst = t.Event(dst, &event.Event{Kind: event.Refusal, Data: d.Flush(d.Append(nil, t.refusal))})
 		}
 		dst = t.Event(dst, &events[i])
+		t.finished = t.finished || events[i].Kind == event.Finish
 	}
 	return dst
 }
