@@ -76,12 +76,8 @@ func TestShareOfValidCalls(t *testing.T) {
 	t.Cleanup(server.Stop)
 	model := server.Models["qwen3"]
 	always := &share{name: "GRAMMAR=always", url: inFrontOf(t, model.URL, "PARSER=qwen3", "GRAMMAR=always")}
-	shares := []*share{
-		{name: "straight", url: model.URL},
-		{name: "no grammar, no retry", url: inFrontOf(t, model.URL, "PARSER=qwen3", "MODE=reparse", "GRAMMAR=never", "RETRIES=0")},
-		{name: "defaults", url: inFrontOf(t, model.URL, "PARSER=qwen3")},
-		always,
-	}
+	defaults, admin := startToolmend(t, "TOOLMEND_UPSTREAM="+model.URL, "TOOLMEND_PARSER=qwen3")
+	shares := []*share{{name: "straight", url: model.URL}, {name: "defaults", url: defaults}, always}
 	for i := range *validRequests {
 		e := errands[i*len(errands) / *validRequests]
 		tools := fmt.Sprintf(`[{"type":"function","function":{"name":%q,"parameters":{"type":"object","properties":{%s},"required":[%s],"additionalProperties":false}}}]`,
@@ -90,6 +86,14 @@ func TestShareOfValidCalls(t *testing.T) {
 			model.Name, fmt.Sprintf(e.ask, places[i%len(places)]), tools, 2*i)
 		for _, s := range shares {
 			s.ask(t, body, schema.NewTools(tools))
+		}
+		if (i+1)%20 == 0 {
+			t.Log(i+1, "requests")
+		}
+	}
+	for line := range strings.Lines(fetchText(t, admin+"/metrics")) {
+		if counted := strings.HasPrefix(line, "toolmend_checked") || strings.HasPrefix(line, "toolmend_retr"); counted && !strings.HasSuffix(line, " 0\n") {
+			t.Log("defaults:", strings.TrimSpace(line))
 		}
 	}
 	for _, s := range shares {

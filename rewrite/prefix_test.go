@@ -23,7 +23,7 @@ func (byteTokens) Post(path string, pieces [][]byte) (int, []byte, error) {
 		return 200, []byte(`{"text":"<|im_end|>?<|im_end|>"}`), nil
 	}
 	text := strings.Replace(cmp.Or(request.Get("prompt").Str, "?"), "<|im_end|>", "!", 1)
-	return 200, []byte(`{"max_model_len":1000,"tokens":` + strings.ReplaceAll(fmt.Sprint([]byte(text)), " ", ",") + `}`), nil
+	return 200, []byte(`{"max_model_len":1000,"tokens":` + strings.ReplaceAll(fmt.Sprintf("%d", []byte(text)), " ", ",") + `}`), nil
 }
 
 func TestAskingAgainFromAPrefix(t *testing.T) {

@@ -41,7 +41,7 @@ func newMarkup(f *parsers.Family, tools *schema.Tools) *markup {
 	m := &markup{family: f, tools: tools, before: before, after: after}
 	m.opener, _, _ = strings.Cut(before, someKey)
 	m.closer, _, _ = strings.Cut(strings.TrimSpace(after), someKey)
-	m.padding = after[:strings.Index(after, m.closer)]
+	m.padding, _, _ = strings.Cut(after, m.closer)
 	shared := 0
 	for shared < min(len(m.opener), len(m.closer)) && m.opener[shared] == m.closer[shared] {
 		shared++

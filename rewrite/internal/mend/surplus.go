@@ -138,7 +138,7 @@ func (t *Turn) reread(c *call) {
 		return
 	}
 	c.tally.note(AlmostJSON)
-	again.text = append(gone, rest...)
+	again.text = slices.Concat(gone, rest)
 	again.sure, again.taken = len(again.text), len(gone)
 	c.args, c.closed = again, true
 	p.fragments = fragments{tally: p.tally, tool: p.tool, taken: len(object)}
