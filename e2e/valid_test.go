@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -119,12 +120,15 @@ func TestAskingAgainOnRealServers(t *testing.T) {
 				{"RECIPE=auto", good, sound},
 				{"RECIPE=off", sound + good, "assistant\n"},
 			} {
-				url := inFrontOf(t, model.URL, c.setting) + "/v1/chat/completions"
+				url, admin := startToolmend(t, "TOOLMEND_UPSTREAM="+model.URL, "TOOLMEND_"+c.setting)
 				ask := func(content string) gjson.Result {
-					_, answer := postJSON(t, url, fmt.Sprintf(`{"model":%q,"messages":[{"role":"user","content":%q}],"tools":%s}`, model.Name, content, tools))
+					_, answer := postJSON(t, url+"/v1/chat/completions", fmt.Sprintf(`{"model":%q,"messages":[{"role":"user","content":%q}],"tools":%s}`, model.Name, content, tools))
 					return answer
 				}
-				ask("Hello.") // while the probes run
+				ask("Hello.")
+				for strings.Contains(fetchText(t, admin+"/routes"), "probing") {
+					time.Sleep(50 * time.Millisecond)
+				}
 				script, err := model.Script(4, sound+bad, c.again)
 				if err != nil {
 					t.Fatal(err)

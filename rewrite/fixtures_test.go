@@ -126,7 +126,7 @@ func TestEveryFamilyUnderEveryCutting(t *testing.T) {
 }
 
 func TestReportedDeltas(t *testing.T) {
-	for _, f := range loadFixtures(t, "testdata/reported-deltas.jsonl") {
+	for _, f := range loadFixtures(t, "testdata/reported-deltas*.jsonl") {
 		t.Run(f.Get("id").Str, func(t *testing.T) {
 			var wire string
 			for _, c := range f.Get("chunks").Array() {
