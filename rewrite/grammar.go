@@ -15,9 +15,12 @@ import (
 	"github.com/toolmend/toolmend/rewrite/internal/splice"
 )
 
+// maxGrammarTools bounds the JSON of the tools for which a grammar is made, which is several times as large.
+const maxGrammarTools = 1 << 20
+
 // chooseGrammar returns the form in which this attempt has the server constrain the calls, or "" if toolmend adds none.
 func (s *Session) chooseGrammar() servers.Grammar {
-	if !s.wantsGrammar() {
+	if !s.wantsGrammar() || s.request.tools.Size() > maxGrammarTools {
 		return ""
 	}
 	for _, g := range s.profile.Grammars {

@@ -3,10 +3,15 @@ package rewrite
 import (
 	"cmp"
 	"encoding/json"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/toolmend/toolmend/internal/schema"
 )
 
 const gardenTools = `"tools":[
@@ -67,6 +72,49 @@ func TestMendingBySchema(t *testing.T) {
 			r := mendEntry(t, plan, c.name, cutEvery(c.arguments, size))
 			expect(t, c.arguments, r.result(t).String(), want+" tool_calls")
 			expect(t, c.arguments, r.repairs(), c.repairs)
+		}
+	}
+}
+
+func randomValue(random *rand.Rand, depth int) string {
+	keys := strings.Fields("crop crop rows note until memo trays labels lines packets item input arguments kind value metres bed crop</arg_key>")
+	scalars := []string{"null", "3", "2.50", "true", `"a"`, `"30"`, `"None"`, `"depth"`, `"label"`, `""`, `"[1, 'b']"`, `"{\"crop\":null}"`,
+		`"a</arg_value>"`, `"a\n</parameter>"`, `"\u003carg_key>rows</arg_key><arg_value>2"`, `"x\n<parameter=note>\nb"`, `"<|\"|>\\"`, `"</arg \ud83d\ude00\n"`}
+	kind, items := random.IntN(5), []string{}
+	if depth > 0 && (depth > 3 || kind < 3) {
+		return scalars[random.IntN(len(scalars))]
+	}
+	for range random.IntN(4) {
+		item := randomValue(random, depth+1) + []string{"", " "}[random.IntN(2)]
+		if depth == 0 || kind == 3 {
+			item = quote(keys[random.IntN(len(keys))]) + ": " + item
+		}
+		items = append(items, item)
+	}
+	if depth == 0 || kind == 3 {
+		return "{" + strings.Join(items, ", ") + "}"
+	}
+	return "[" + strings.Join(items, ",") + "]"
+}
+
+func TestMendingNeverDependsOnChunksOrSpoilsAValidCall(t *testing.T) {
+	tools := schema.NewTools(strings.TrimPrefix(gardenTools, `"tools":`))
+	var plans []Plan
+	for _, family := range []string{"none", "glm47", "qwen3_coder", "gemma4"} {
+		plans = append(plans, newPlan(t, "RETRIES=0", "PARSER="+family))
+	}
+	for seed := range uint64(6000) {
+		random := rand.New(rand.NewPCG(seed, 3))
+		plan, tool, arguments := plans[random.IntN(len(plans))], tools.All()[random.IntN(3)], randomValue(random, 0)
+		r := mendEntry(t, plan, tool.Name, []string{arguments})
+		whole, cut := r.result(t), mendEntry(t, plan, tool.Name, cutEvery(arguments, 1+random.IntN(3))).result(t)
+		if len(whole.calls) != 1 || !json.Valid([]byte(whole.calls[0].arguments)) || whole.String() != cut.String() {
+			t.Fatalf("seed %d: %s gave %v whole, and %v in pieces", seed, arguments, whole, cut)
+		}
+		excused := strings.Contains(r.repairs(), "markup_in_arguments") || strings.Contains(r.repairs(), "wrapped_arguments")
+		lastKeysOnly := len(gjson.Parse(arguments).Map()) == int(gjson.Get(arguments, "@keys.#").Int()) // the check sees no others
+		if tool.Check([]byte(arguments)) == schema.Valid && lastKeysOnly && !excused && whole.calls[0].arguments != arguments {
+			t.Fatalf("seed %d: the valid %s became %v", seed, arguments, whole)
 		}
 	}
 }

@@ -30,11 +30,15 @@ type loosener struct {
 	prefix  string   // of the names in $defs
 	targets []offset // of the references written so far
 	parts   int
+	room    int // bytes that may yet be copied from the document, since references repeat its parts
 }
 
 func newLoosener(t *Tool, prefix string) *loosener {
-	return &loosener{document: newDocument([]byte(t.Parameters.JSON())), prefix: prefix}
+	source := t.Parameters.JSON()
+	return &loosener{document: newDocument([]byte(source)), prefix: prefix, room: 4*len(source) + 1<<10}
 }
+
+func (l *loosener) spent() bool { return l.document.spent() || l.room < 0 }
 
 // Loosened returns the schema of the tool's arguments for a grammar. Of a nil *Tool it allows any object.
 func (t *Tool) Loosened() string {
@@ -122,13 +126,14 @@ func (l *loosener) definitions() (members []string) {
 func (l *loosener) value(at offset) []byte {
 	s := jsonx.ScanFrom(l.source, at)
 	value := s.Value()
-	l.steps -= len(value)
+	l.room -= len(value)
 	return value
 }
 
 func (l *loosener) schema(at offset, depth int) string {
 	l.parts++
-	if at == anything || l.source[at] != '{' || depth > maxLooseDepth || l.parts > maxLooseParts {
+	pastLimit := depth > maxLooseDepth || l.parts > maxLooseParts || l.spent()
+	if pastLimit || at == anything || l.source[at] != '{' {
 		return anyValue
 	}
 	f, keywords := l.fragment(at), l.index(at)
@@ -180,6 +185,7 @@ func (l *loosener) constants(keywords map[string]offset) (values []string) {
 				return nil
 			}
 			values = append(values, string(s.Value()))
+			l.room -= len(values[i]) + 1
 		}
 	}
 	return values
@@ -188,7 +194,7 @@ func (l *loosener) constants(keywords map[string]offset) (values []string) {
 // words returns the strings among a schema's constants.
 func (l *loosener) words(at offset) (words []string) {
 	for range maxLooseDepth {
-		if at == anything || l.source[at] != '{' {
+		if l.spent() || at == anything || l.source[at] != '{' {
 			return nil
 		}
 		constants, f := l.constants(l.index(at)), l.fragment(at)
@@ -277,12 +283,14 @@ func (l *loosener) properties(keywords map[string]offset) (list []property) {
 		for range s.Elements() {
 			names = append(names, jsonx.Unquote(s.Value()))
 			required[names[len(names)-1]] = true
+			l.room -= len(names[len(names)-1]) + 1
 		}
 	}
 	if at, ok := keywords["properties"]; ok {
 		s := jsonx.ScanFrom(l.source, at)
 		for key := range s.Members() {
 			list = append(list, property{string(key), s.Pos(), required[string(key)]})
+			l.room -= len(key)
 			delete(required, string(key))
 		}
 	}

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -34,6 +35,22 @@ func TestLoosened(t *testing.T) {
 	want := `{"type":"object","properties":{"next":{"$ref":"#/$defs/d0"}},"required":[],"additionalProperties":false`
 	if got := toolOf(`{"properties":{"next":{"$ref":"#"}}}`).Loosened(); got != want+`,"$defs":{"d0":`+want+"}}}" {
 		t.Errorf("a recursive schema became %s", got)
+	}
+}
+
+func TestReferencesDoNotMultiplyASchema(t *testing.T) {
+	var members []string
+	for i := range 1000 {
+		members = append(members, fmt.Sprintf(`"m%d":{"$ref":"#/$defs/big"}`, i))
+	}
+	tool := toolOf(`{"properties":{` + strings.Join(members, ",") + `},"$defs":{"big":{"enum":["` + strings.Repeat("x", 50_000) + `"]}}}`)
+	list, plain := tool.Members()
+	size := 0
+	for _, m := range list {
+		size += len(m.Schema) + len(strings.Join(m.Words, ""))
+	}
+	if plain || size > 500_000 {
+		t.Errorf("got members of %d bytes, plain %t", size, plain)
 	}
 }
 
