@@ -112,7 +112,6 @@ func TestABadKeyCostsOthersNoRecipe(t *testing.T) {
 	contains(t, r.line("model probed"), `"recipe":"named_choice"`)
 }
 
-// llama.cpp drops gpt-oss's calls under tool_choice "none", so its prompt goes to /v1/completions.
 func TestARenderedPromptIsCompleted(t *testing.T) {
 	const counted = `,"usage":{"prompt_tokens":5,"completion_tokens":3}`
 	piece := func(text, finish, usage string) string {
@@ -124,6 +123,7 @@ func TestARenderedPromptIsCompleted(t *testing.T) {
 	routes.HandleFunc("/v1/chat/completions", say("The server's parser has lost it."))
 	routes.HandleFunc("/v1/completions", func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
+		equal(t, "a probe's connection alone is closed", r.Close, r.Header.Get("X-Toolmend-Probe") != "")
 		equal(t, "request", gjson.GetBytes(body, "[prompt,stream,messages,tools]").Raw, `["<|start|>assistant",true]`)
 		contains(t, gjson.GetBytes(body, "preserved_tokens").Raw, "<|channel|>")
 		emit(piece("<|channel|>commentary to=functions.tide", "null", ""), piece("<|message|>"+arguments, `"stop"`, counted), "data: [DONE]\n\n")(w, r)

@@ -120,6 +120,9 @@ func (s *Session) render(e *splice.Editor) (raw.Prompt, error) {
 
 // byChoiceNone renders the prompt only to see whether it opens reasoning.
 func (s *Session) byChoiceNone(e *splice.Editor) error {
+	if err := present(e, "response_format"); err != nil {
+		return err
+	}
 	_, err := s.render(e)
 	return err
 }

@@ -43,9 +43,13 @@ var (
 		{Name: config.RecipeApplyTemplate, Sets: []Setting{keepTokens}, Only: []string{"deepseek_v4", "deepseek_v41"}},
 	}
 
+	// Under "none" its parser still runs, and for other families drops markers, repeats the prompt's end or fails.
 	llamaCppRecipes = []Recipe{
-		{Name: config.RecipeToolChoiceNone, Sets: []Setting{{"reasoning_format", none}, {"tool_choice", none}}, Except: []string{"gpt_oss"}},
 		{Name: config.RecipeApplyTemplate},
+		{Name: config.RecipeToolChoiceNone, Sets: []Setting{{"reasoning_format", none}, {"tool_choice", none}}, Only: []string{
+			"deepseek_v3", "deepseek_v31", "deepseek_v32", "deepseek_v4", "gemma4", "glm45", "glm47", "kimi_k2", "llama3_json",
+			"minimax_m2", "minimax_m3", "poolside_v1", "qwen3", "qwen3_coder",
+		}},
 	}
 
 	// The first works until TensorRT-LLM#14290, and the second on later versions.

@@ -80,7 +80,9 @@ func (u *Upstream) Probe(s *Subject, client *fasthttp.RequestHeader) *rewrite.Fi
 	restarted := e.epoch != epoch && now.Sub(e.began) >= doubtInterval
 	if due := !e.due.IsZero() && !now.Before(e.due); e.running == nil && (due || restarted) {
 		e.began, e.epoch, e.running, e.awaited = now, epoch, make(chan struct{}), restarted || e.findings == nil
-		go u.probe(e, *s, &Side{Upstream: u, Prefix: s.Prefix, headers: ProbeHeaders(client)})
+		// A probe's connection is not reused, since llama.cpp closes one after a stream without saying so.
+		headers := append(ProbeHeaders(client), [2]string{fasthttp.HeaderConnection, "close"})
+		go u.probe(e, *s, &Side{Upstream: u, Prefix: s.Prefix, headers: headers})
 	}
 	findings, running, awaited, deadline := e.findings, e.running, e.awaited, e.began.Add(probeWait)
 	u.probes.mu.Unlock()
