@@ -120,7 +120,7 @@ func TestARenderedPromptIsCompleted(t *testing.T) {
 	routes := http.NewServeMux()
 	routes.HandleFunc("/v1/models", server("llamacpp", "gpt-oss-20b").handle)
 	routes.HandleFunc("/apply-template", respond(200, `{"prompt":"<|start|>assistant"}`))
-	routes.HandleFunc("/v1/chat/completions", say("The server's parser has lost it."))
+	routes.HandleFunc("/v1/chat/completions", respond(500, `{"error":{"message":"Failed to parse input"}}`))
 	routes.HandleFunc("/v1/completions", func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		equal(t, "a probe's connection alone is closed", r.Close, r.Header.Get("X-Toolmend-Probe") != "")

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -84,7 +85,11 @@ func (pr *probe) run(rows []servers.Recipe) error {
 		return errors.New("the model's family is not known: set TOOLMEND_PARSER")
 	}
 	normal, err := pr.generateNormally()
-	if err != nil {
+	// A parser that fails on the model's text leaves no count of the prompt. Its own rendering then stands for that.
+	broke := err != nil && normal != nil && normal.generation.status == http.StatusInternalServerError
+	if broke && pr.server.TemplatePath != "" {
+		rows = slices.DeleteFunc(rows, func(row servers.Recipe) bool { return recipes[row.Name].path != completions })
+	} else if err != nil {
 		return fmt.Errorf("a plain request failed: %w", err)
 	}
 	rows = slices.DeleteFunc(rows, func(row servers.Recipe) bool { return !row.Serves(pr.plan.Family) })
@@ -158,7 +163,7 @@ func (pr *probe) try(row servers.Recipe, normal *Session) error {
 	switch {
 	case err != nil:
 		return err
-	case s.generation.usage.Prompt != normal.generation.usage.Prompt:
+	case normal.generation.status == http.StatusOK && s.generation.usage.Prompt != normal.generation.usage.Prompt:
 		return fmt.Errorf("its prompt has %d tokens, and the normal one %d", s.generation.usage.Prompt, normal.generation.usage.Prompt)
 	case s.tap.Len() == 0:
 		return errors.New("no text came")
