@@ -174,7 +174,7 @@ func (c *Chat) appendThinking(dst []byte) []byte {
 
 // appendPrefill asks the server to continue the last message.
 func (c *Chat) appendPrefill(dst []byte) []byte {
-	if last := c.last(assistant); !c.Prefill || last == nil || last.calls != nil {
+	if last := c.lastTurn(); !c.Prefill || last == nil || last.calls != nil {
 		return dst
 	}
 	if servers.Of(c.target.Server).Continues {

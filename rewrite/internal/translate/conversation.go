@@ -71,7 +71,7 @@ func (c *conversation) Assistant(text Text) {
 
 // Paragraph sets the assistant's next text off from its last, unless a call or reasoning stands between them.
 func (c *conversation) Paragraph() {
-	if m := c.last(assistant); m != nil && m.endsInText {
+	if m := c.lastTurn(); m != nil && m.endsInText {
 		m.parts = append(m.parts, Part{Text: Text(`\n\n`)})
 	}
 }
@@ -95,19 +95,19 @@ func (c *conversation) Result(callID string, parts []Part) {
 	c.messages = append(c.messages, message{role: tool, callID: callID, parts: parts})
 }
 
-// last returns the last message, if it has this role.
-func (c *conversation) last(r role) *message {
-	if n := len(c.messages); n > 0 && c.messages[n-1].role == r {
+// lastTurn returns the last message, if it is the assistant's.
+func (c *conversation) lastTurn() *message {
+	if n := len(c.messages); n > 0 && c.messages[n-1].role == assistant {
 		return &c.messages[n-1]
 	}
 	return nil
 }
 
 func (c *conversation) turn() *message {
-	if c.last(assistant) == nil {
+	if c.lastTurn() == nil {
 		c.messages = append(c.messages, message{role: assistant})
 	}
-	return c.last(assistant)
+	return c.lastTurn()
 }
 
 // RefuseLatestFile refuses a file in the user's latest message, unless the assistant has answered that, or it follows
