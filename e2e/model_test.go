@@ -23,11 +23,11 @@ func TestRealModelToolLoop(t *testing.T) {
 	model := server.Models["qwen3"]
 
 	for name, settings := range map[string][]string{
-		"auto":    {"TRANSLATE=responses"}, // the SDK cannot read llama.cpp's own Responses stream
-		"reparse": {"MODE=reparse", "PARSER=qwen3"},
+		"auto":    nil,
+		"reparse": {"TOOLMEND_MODE=reparse", "TOOLMEND_RECIPE=off", "TOOLMEND_PARSER=qwen3"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			j := job{URL: inFrontOf(t, model.URL, settings...), Model: model.Name, Turns: 2, Extra: json.RawMessage(`{"temperature":0}`)}
+			j := job{URL: probedInFrontOf(t, model, settings...), Model: model.Name, Turns: 2, Extra: json.RawMessage(`{"temperature":0}`)}
 			eachClient(t, []sdk{pythonChat, {"python", "messages"}, {"python", "responses"}}, func(t *testing.T, c client) {
 				got := c.run(t, j)
 				if len(got.Turns) != 2 || len(got.Turns[0].Calls) != 1 {

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/toolmend/toolmend/e2e/internal/scripted"
 )
@@ -25,6 +27,18 @@ func startScripted(t *testing.T, server, family string) scripted.Model {
 	return s.Models[family]
 }
 
+// probedInFrontOf starts a toolmend that has finished probing the model, however slow the machine.
+func probedInFrontOf(t *testing.T, model scripted.Model, env ...string) string {
+	t.Helper()
+	url, admin := startToolmend(t, append(env, "TOOLMEND_UPSTREAM="+model.URL)...)
+	postJSON(t, url+"/v1/chat/completions", fmt.Sprintf(
+		`{"model":%q,"messages":[{"role":"user","content":"Hello."}],"max_tokens":8,"tools":[{"type":"function","function":{"name":"wave"}}]}`, model.Name))
+	for strings.Contains(fetchText(t, admin+"/routes"), "probing") {
+		time.Sleep(50 * time.Millisecond)
+	}
+	return url
+}
+
 // inQwen3 is the raw text in which Qwen3 says a turn.
 func (tn turn) inQwen3() string {
 	text := fmt.Sprintf("<think>\n%s\n</think>\n\n%s", tn.Reasoning, tn.Text)
@@ -38,9 +52,9 @@ func TestToolLoopOnRealServers(t *testing.T) {
 	for _, server := range []string{"vllm", "sglang"} {
 		t.Run(server, func(t *testing.T) {
 			model := startScripted(t, server, "qwen3")
-			proxy := inFrontOf(t, model.URL, "TRANSLATE=messages,responses")
+			proxy := probedInFrontOf(t, model)
 			eachClient(t, slices.Concat(chatSDKs, translatedSDKs), func(t *testing.T, c client) {
-				script, err := model.Script(1, asks.inQwen3(), tells.inQwen3())
+				script, err := model.Script(8, asks.inQwen3(), tells.inQwen3())
 				if err != nil {
 					t.Fatal(err)
 				}

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -120,14 +119,10 @@ func TestAskingAgainOnRealServers(t *testing.T) {
 				{"RECIPE=auto", good, sound},
 				{"RECIPE=off", sound + good, "assistant\n"},
 			} {
-				url, admin := startToolmend(t, "TOOLMEND_UPSTREAM="+model.URL, "TOOLMEND_"+c.setting)
+				url := probedInFrontOf(t, model, "TOOLMEND_"+c.setting)
 				ask := func(content string) gjson.Result {
 					_, answer := postJSON(t, url+"/v1/chat/completions", fmt.Sprintf(`{"model":%q,"messages":[{"role":"user","content":%q}],"tools":%s}`, model.Name, content, tools))
 					return answer
-				}
-				ask("Hello.")
-				for strings.Contains(fetchText(t, admin+"/routes"), "probing") {
-					time.Sleep(50 * time.Millisecond)
 				}
 				script, err := model.Script(4, sound+bad, c.again)
 				if err != nil {

@@ -41,14 +41,6 @@ func uploadFailure(x *exchange, err error) *rewrite.Failure {
 	return rewrite.Failf(rewrite.ClientLeft, "the client left while it sent its request")
 }
 
-// innermost strips an error of its context, which for a network error is addresses that are not the client's business.
-func innermost(err error) error {
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return err
-}
-
 func describeFailure(h *fasthttp.ResponseHeader, f *rewrite.Failure) {
 	h.SetStatusCode(f.Status())
 	http1.DescribeBody(h, http1.JSONType)

@@ -238,7 +238,7 @@ func TestARecipeThatStopsWorking(t *testing.T) {
 		"another model":   other.steps("Go."+endOfTurn, moorA, 1, atEnd),
 		"a damaged chunk": {good[0], "data: {\"choices\":[{\n\n"},
 	} {
-		plan := plan
+		plan.Upstream = e
 		if name == "another model" {
 			plan.Upstream = other
 		}
@@ -249,7 +249,8 @@ func TestARecipeThatStopsWorking(t *testing.T) {
 		expect(t, name, r.stream(parsed...).result(t).String(), moored)
 	}
 
-	late := append(e.steps("Go.", "So so", 1, atEnd)[:3], text("!"))
+	plan.Upstream = e
+	late := slices.Concat(e.steps("Go.", "So so", 1, atEnd)[:3], []string{text("!")})
 	expect(t, "after text", sent(t, plan, Chat, request(true)).stream(late...).result(t).String(), `"So" error:recipe_failed`)
 
 	refusal := `{"error":{"message":"Unsupported parameter(s)"}}`
