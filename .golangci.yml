@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, soak]
+  build-tags: [e2e, agents, soak]
   timeout: 20m
 linters:
   default: standard

@@ -97,7 +97,7 @@ func startServer(t *testing.T, cmd *exec.Cmd, healthURL string) {
 			t.Logf("the last output of %s:\n%s", name, text[max(0, len(text)-4000):])
 		}
 	})
-	for deadline := time.After(time.Minute); !answersOK(healthURL); {
+	for deadline := time.After(3 * time.Minute); !answersOK(healthURL); {
 		select {
 		case <-exited:
 			t.Fatalf("%s exited at its start: %v", name, cmd.ProcessState)

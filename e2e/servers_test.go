@@ -14,9 +14,9 @@ import (
 )
 
 // startScripted serves a family with the real vLLM or SGLang, both parsers on, until the test ends.
-func startScripted(t *testing.T, server, family string) scripted.Model {
+func startScripted(t *testing.T, server, family string, flags ...string) scripted.Model {
 	t.Helper()
-	s, err := scripted.Start("servers/serve.sh", os.Stderr, server, "--family", family)
+	s, err := scripted.Start("servers/serve.sh", os.Stderr, append([]string{server, "--family", family}, flags...)...)
 	if err != nil {
 		t.Fatal(err)
 	}
