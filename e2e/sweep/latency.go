@@ -153,7 +153,8 @@ func timeFirstToken(url string, body []byte) (first time.Duration, err error) {
 	defer res.Body.Close()
 	lines := bufio.NewScanner(res.Body)
 	for lines.Scan() {
-		if first == 0 && gjson.Get(strings.TrimPrefix(lines.Text(), "data:"), "choices.0.delta.content").Str != "" {
+		delta := gjson.Get(strings.TrimPrefix(lines.Text(), "data:"), "choices.0.delta")
+		if first == 0 && delta.Get("content").Str+delta.Get("reasoning").Str+delta.Get("reasoning_content").Str != "" {
 			first = time.Since(start)
 		}
 	}
