@@ -18,6 +18,7 @@ type figure struct {
 	name     string
 	rows     []string
 	compared bool     // the baselines are measured too
+	recipe   bool     // the upstream offers token ids; otherwise it refuses probes
 	settings []string // toolmend's
 	measure  method
 	note     string // printed below the table
@@ -46,8 +47,8 @@ var (
 	burst = load{streams: 8, chunks: 15_000}
 
 	// Live arguments make toolmend write once for each chunk, as the baselines do.
-	noRecipe = []string{"TOOLMEND_RECIPE=off", "TOOLMEND_ARGUMENTS=live"}
-	reparse  = slices.Concat(noRecipe, []string{"TOOLMEND_MODE=reparse", "TOOLMEND_PARSER=qwen3_coder"})
+	live    = []string{"TOOLMEND_ARGUMENTS=live"}
+	reparse = slices.Concat(live, []string{"TOOLMEND_MODE=reparse", "TOOLMEND_PARSER=qwen3_coder"})
 )
 
 // figures lists every figure, for processes that may open so many descriptors.
@@ -59,8 +60,10 @@ func figures(descriptors int) []figure {
 		return figure{name: name, rows: rows, settings: settings, measure: m}
 	}
 	byIDs := func(name string, l load) figure {
-		return alone("default-"+name, bothWays, idsAndText(l), "CPU per chunk by token ids, default mode, "+name+", µs",
+		f := alone("default-"+name, bothWays, idsAndText(l), "CPU per chunk by token ids, default mode, "+name+", µs",
 			"CPU per chunk by text, "+name+", µs", "Ids to text, "+name+", as a multiple")
+		f.recipe = true
+		return f
 	}
 	const goal = 10_000
 	n := max(1, min(goal, (descriptors-spareDescriptors)/2))
@@ -79,8 +82,8 @@ func figures(descriptors int) []figure {
 		compared("request", cpuPerRequest, "CPU per 400 KB agent request, µs"),
 		byIDs("paced", paced),
 		byIDs("burst", burst),
-		alone("repair-paced", noRecipe, cpuPerChunk(paced, chat, parsedTurn), "CPU per server-parsed chunk, no recipe, paced, µs"),
-		alone("repair-burst", noRecipe, cpuPerChunk(burst, chat, parsedTurn), "CPU per server-parsed chunk, no recipe, burst, µs"),
+		alone("repair-paced", live, cpuPerChunk(paced, chat, parsedTurn), "CPU per server-parsed chunk, no recipe, paced, µs"),
+		alone("repair-burst", live, cpuPerChunk(burst, chat, parsedTurn), "CPU per server-parsed chunk, no recipe, burst, µs"),
 		alone("messages-paced", reparse, cpuPerChunk(paced, messages, rawTurn), "CPU per chunk, Messages API, paced, µs"),
 		alone("messages-burst", reparse, cpuPerChunk(burst, messages, rawTurn), "CPU per chunk, Messages API, burst, µs"),
 		alone("responses-paced", reparse, cpuPerChunk(paced, responses, rawTurn), "CPU per chunk, Responses API, paced, µs"),

@@ -169,7 +169,7 @@ func measureAll(ctx context.Context, o *options, chosen []figure) []result {
 func measure(ctx context.Context, o *options, f figure, p proxy) ([]float64, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, fmt.Errorf("not done after %v", timeLimit))
 	defer cancel()
-	up := startUpstream()
+	up := startUpstream(f.recipe)
 	defer up.stop()
 	child, err := p.start(ctx, o, up.server.URL, f.settings)
 	if err != nil {

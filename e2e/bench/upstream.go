@@ -102,9 +102,17 @@ type upstream struct {
 	turns  []*turn
 }
 
-func startUpstream() *upstream {
-	u := &upstream{prober: prober()}
-	u.server = httptest.NewServer(http.HandlerFunc(u.play))
+func startUpstream(recipe bool) *upstream {
+	u, mux := &upstream{prober: http.NotFoundHandler()}, http.NewServeMux()
+	if recipe {
+		u.prober = prober()
+	}
+	mux.HandleFunc("POST /", u.play)
+	mux.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"object":"list","data":[{"id":%q,"object":"model","owned_by":"vllm","root":%[1]q}]}`, model)
+	})
+	u.server = httptest.NewServer(mux)
 	return u
 }
 
@@ -128,7 +136,7 @@ func (u *upstream) find(id string) *turn {
 }
 
 func (u *upstream) play(w http.ResponseWriter, r *http.Request) {
-	if r.Header.Get("X-Toolmend-Probe") != "" || r.Method == http.MethodGet {
+	if r.Header.Get("X-Toolmend-Probe") != "" {
 		u.prober.ServeHTTP(w, r)
 		return
 	}
