@@ -191,6 +191,10 @@ func startToolmend(binary string, m model, recipe string, settings ...string) (u
 		return "", nil, err
 	}
 	routes, err := warmUp("http://"+listen, "http://"+admin, m.name)
+	// llama-server drops used connections, which looks like a restart and empties /routes until the next request.
+	for tries := 0; tries < 10 && err == nil && recipe != "" && !strings.Contains(routes, `"probes"`); tries++ {
+		routes, err = warmUp("http://"+listen, "http://"+admin, m.name)
+	}
 	if err == nil && recipe != "" && !strings.Contains(routes, recipe+" gave raw text") {
 		err = fmt.Errorf("toolmend does not trust %s: %s", recipe, routes)
 	}
