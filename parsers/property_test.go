@@ -3,7 +3,9 @@ package parsers
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -94,6 +96,8 @@ func TestRandomCallsComeBackExactly(t *testing.T) {
 	})
 }
 
+var filledPattern = strings.NewReplacer("%", "note", "*", `"body"`, "&", "x", "?", "1", "^", "")
+
 // Bytes from 0x80 in a fuzzer's script stand for pieces of the family's format, which it would take long to guess.
 func expand(script string, w writer) string {
 	call := w.calls("note", `{"body": "\u0000", "tags": ["\u0000"], "tree": {"size": 1}, "remark": "\u0000", "copies": 2}`)
@@ -102,6 +106,12 @@ func expand(script string, w writer) string {
 		w.eot, w.valueEnd, w.callEnd, "\n```\n", "`", "\r\n", "note", `{"name": "note", "arguments": `, `"{\"a\": `, `{"arguments": {}, `, "｜")
 	for piece := range strings.SplitAfterSeq(w.calls("note", `{"input": {"to": "x"}, "copies": 1}`), ">") {
 		pieces = append(pieces, piece)
+	}
+	pieces = append(pieces, "\n> ", "So. ", "So ", "{'a': (1,), b: '", "```json\n")
+	for _, name := range slices.Sorted(maps.Keys(w.family.spec.Slips)) {
+		for _, pattern := range w.family.spec.expand(w.family.spec.Slips[name]) {
+			pieces = append(pieces, filledPattern.Replace(pattern))
+		}
 	}
 	var text strings.Builder
 	for _, c := range []byte(script) {

@@ -327,3 +327,22 @@ func BenchmarkChunk(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkWholeArgument reads a call with 1 MB of code in one piece, as a string and in a list.
+func BenchmarkWholeArgument(b *testing.B) {
+	code := quote(filled("\tif (a < b) { say(\"x\"); }\n", 1<<20))
+	for _, id := range benchmarked {
+		for name, arguments := range map[string]string{"string": `{"body": ` + code + `}`, "list": `{"tags": [` + code + `]}`} {
+			text := []byte(writerOf(Lookup(id)).calls("note", arguments))
+			b.Run(id+"/"+name, func(b *testing.B) {
+				for b.Loop() {
+					var sink counter
+					p := Lookup(id).NewParser(withTools(AllCalls), &sink)
+					if err := errors.Join(p.Feed(text), p.End(Normal)); err != nil || sink.calls != 1 {
+						b.Fatalf("%d calls, error %v", sink.calls, err)
+					}
+				}
+			})
+		}
+	}
+}
