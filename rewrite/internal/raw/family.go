@@ -94,11 +94,11 @@ func ShowsOpener(text string, f *parsers.Family) bool {
 func squeeze(s string) string { return strings.Join(strings.Fields(s), "") }
 
 // Reader returns the family that reads a past call back, or nil. Families overlap, so of several it takes the one
-// that leaves least before the call unread; then the named one; then one that would write it so, and end the
-// turn so; then one with the very same blanks; and then the first.
+// that leaves least before the call unread; then the named one; then one that would write it so, with its
+// wrapper or without, and end the turn so; then one with the very same blanks; and then the first.
 func Reader(text string, families []*parsers.Family, named *parsers.Family) *parsers.Family {
 	var best *parsers.Family
-	var bestRank [5]int
+	var bestRank [6]int
 	for _, f := range families {
 		unread, ok := leastUnread(text, f)
 		if !ok {
@@ -106,9 +106,9 @@ func Reader(text string, families []*parsers.Family, named *parsers.Family) *par
 		}
 		ends := slices.ContainsFunc(f.EndsOfTurn(), func(end string) bool { return strings.Contains(text, end) })
 		layout := f.Layout(probeTool, 0)
-		written := layout.Open + layout.Before + f.WriteArguments(probeArguments)
-		alike, same := strings.Contains(squeeze(text), squeeze(written)), strings.Contains(text, written)
-		rank := [5]int{unread, unless(f == named), unless(alike), unless(ends), unless(same)}
+		call := layout.Before + f.WriteArguments(probeArguments)
+		has := func(written string) int { return unless(strings.Contains(squeeze(text), squeeze(written))) }
+		rank := [6]int{unread, unless(f == named), has(layout.Open + call), has(call), unless(ends), unless(strings.Contains(text, layout.Open+call))}
 		if best == nil || slices.Compare(rank[:], bestRank[:]) < 0 {
 			best, bestRank = f, rank
 		}
