@@ -62,6 +62,7 @@ func dictate(text string) json.RawMessage {
 	return json.RawMessage(`{"grammar":` + string(grammar) + `}`)
 }
 
+// The one template would overrule the names, so there are no probes.
 func TestLlamaReparseReadsEachFamily(t *testing.T) {
 	const deepSeekCall = "<｜tool▁call▁begin｜>function<｜tool▁sep｜>get_weather\n```json\n%s\n```<｜tool▁call▁end｜>"
 	spell := func(before, each, between, after string) string {
@@ -85,7 +86,7 @@ func TestLlamaReparseReadsEachFamily(t *testing.T) {
 		"gemma-4-31B": `<|tool_call>call:get_weather{city:<|"|>Tromsø<|"|>,days:3}<tool_call|><|tool_call>call:get_weather{city:<|"|>Rome<|"|>}<tool_call|>`,
 	} {
 		t.Run(model, func(t *testing.T) {
-			j := job{URL: inFrontOf(t, llama, "MODE=reparse"), Model: model, Extra: dictate(asks.Text + text)}
+			j := job{URL: inFrontOf(t, llama, "MODE=reparse", "RECIPE=off"), Model: model, Extra: dictate(asks.Text + text)}
 			eachClient(t, chatSDKs, func(t *testing.T, c client) { c.want(t, c.run(t, j), turn{Text: asks.Text, Calls: asks.Calls}) })
 		})
 	}
@@ -187,13 +188,14 @@ func TestDoctorKnowsLlama(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v: %s", err, report)
 	}
-	for _, want := range []string{"Server llama.cpp", "Model tiny", "Family qwen3 (by the markup", "Tool parser on", "Reasoning parser on", "Faults seen None"} {
+	for _, want := range []string{"Server llama.cpp", "Model tiny", "Family qwen3 (by the server's chat template", "Recipe apply_template",
+		"Tool parser on", "Reasoning parser on", "without toolmend None"} {
 		if !strings.Contains(report, want) {
 			t.Errorf("the report lacks %q: %s", want, report)
 		}
 	}
 	settings := regexp.MustCompile(`TOOLMEND_\w+=\S+`).FindAllString(report, -1)
-	if want := []string{"TOOLMEND_UPSTREAM=" + llama, "TOOLMEND_PARSER=qwen3"}; !slices.Equal(settings, want) {
+	if want := []string{"TOOLMEND_UPSTREAM=" + llama}; !slices.Equal(settings, want) {
 		t.Fatalf("it advises %q, want %q", settings, want)
 	}
 	proxy, _ := startToolmend(t, settings...)

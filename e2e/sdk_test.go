@@ -74,7 +74,7 @@ func TestRepeatedIndexBreaksPythonOnlyWithoutToolmend(t *testing.T) {
 
 func TestToolLoopReachesTheUpstreamAsChat(t *testing.T) {
 	upstream := startStandIn(t, standin.Qwen3, false)
-	j := job{URL: inFrontOf(t, upstream.url, "MODE=reparse"), Model: standin.Qwen3.Model, Turns: 2}
+	j := job{URL: inFrontOf(t, upstream.url, "MODE=reparse", "RECIPE=off"), Model: standin.Qwen3.Model, Turns: 2}
 	eachClient(t, translatedSDKs, func(t *testing.T, c client) {
 		got := c.run(t, j)
 		if c.want(t, got, asks, tells); t.Failed() {

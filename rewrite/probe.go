@@ -195,7 +195,7 @@ func (pr *probe) generate(by *Findings) (*Session, error) {
 	p.Mode, p.Findings = config.ModeReparse, by
 	more := `"max_tokens":16,"stream":true`
 	if by == nil {
-		p.Mode, more = config.ModeRepair, `"max_tokens":16`
+		p.Mode, more = config.ModeRepair, `"max_tokens":`+pr.normalTokens()
 	}
 	if by == nil && pr.found.choice != "" {
 		more += `,"tool_choice":` + pr.found.choice
@@ -228,6 +228,15 @@ func (pr *probe) generate(by *Findings) (*Session, error) {
 		return s, errors.New("the answer has no usage")
 	}
 	return s, nil
+}
+
+// normalTokens is how far the normal path generates. One token counts the prompt, and keeps the server's parser and
+// grammar from failing on a call; more are needed only to see whether the model reasons.
+func (pr *probe) normalTokens() string {
+	if slices.ContainsFunc(pr.server.Recipes, func(row servers.Recipe) bool { return recipes[row.Name].dropsReasoning }) {
+		return "16"
+	}
+	return "1"
 }
 
 // gave reports whether a turn of the generation has given such output.

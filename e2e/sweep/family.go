@@ -22,6 +22,7 @@ type family struct {
 // tells it. A case that sets no switch was written for a prompt that leaves reasoning closed.
 var quietSwitch = map[string]string{
 	"qwen3_coder":  "enable_thinking",
+	"poolside_v1":  "enable_thinking", // on llama.cpp
 	"kimi_k2":      "thinking",
 	"deepseek_v4":  "thinking",
 	"deepseek_v41": "thinking",
