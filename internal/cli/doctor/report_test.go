@@ -119,3 +119,16 @@ func TestAModelsNameStaysText(t *testing.T) {
 	r := report{Model: name, Agents: configured, UnreadCall: name}
 	expect(t, r.text(), "\x1b", false)
 }
+
+// The real agents are run with the blocks of that page.
+func TestAgentsAreConfiguredAsDocumented(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/agents.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, a := range configure("http://localhost:8080", "my-model", 32768) {
+		if !strings.Contains(string(page), "\n"+a.Config+"```\n") || !strings.Contains(string(page), a.File) {
+			t.Errorf("docs/agents.md configures %s otherwise than\n%s", a.Name, a.Config)
+		}
+	}
+}
