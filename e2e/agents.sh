@@ -6,15 +6,17 @@
 source "$(dirname "$0")/servers/lib.sh"
 cd "$servers/../.."
 
-# make_agents FOLDER PACKAGE... takes the makers' packages of the programs themselves, which need no install script.
+# make_agents takes the makers' packages of the programs themselves, which need no install script.
 make_agents() {
   local dir=$1 modules=../agents/node_modules
-  make_conda "$dir" bubblewrap=0.11.1 ripgrep=15.2.0
-  npm install --prefix "$dir/agents" --omit=optional --ignore-scripts --no-audit --no-fund --loglevel=error "${@:2}"
+  make_conda "$dir" "${helpers[@]}"
+  npm install --prefix "$dir/agents" --omit=optional --ignore-scripts --no-audit --no-fund --loglevel=error "${agents[@]}"
   ln -s "$modules"/{@anthropic-ai/claude-code-linux-x64/claude,opencode-linux-x64/bin/opencode,.bin/qwen} "$dir/bin"
   ln -s "$modules/@openai/codex/vendor/x86_64-unknown-linux-musl/bin/codex" "$dir/bin"
 }
 
+# Without ripgrep, opencode would download it.
+helpers=(bubblewrap=0.11.1 ripgrep=15.2.0)
 agents=(
   @anthropic-ai/claude-code-linux-x64@2.1.358
   @openai/codex@0.177.3-linux-x64
@@ -22,7 +24,7 @@ agents=(
   @qwen-code/qwen-code@0.24.4
 )
 TOOLS_DIR=$(e2e/install-tools.sh clients)
-AGENTS_DIR=$(PATH=$TOOLS_DIR/clients/bin:$PATH once agents "${agents[*]}" make_agents "${agents[@]}")
+AGENTS_DIR=$(PATH=$TOOLS_DIR/clients/bin:$PATH once agents "${helpers[*]} ${agents[*]}" make_agents)
 LITELLM_DIR=$(python_env litellm)
 export TOOLS_DIR AGENTS_DIR LITELLM_DIR
 

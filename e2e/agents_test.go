@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"image"
 	"image/png"
 	"io"
@@ -25,11 +26,20 @@ const agentWindow = "32768"
 
 func TestAgents(t *testing.T) {
 	model := startScripted(t, "vllm", "qwen3", "--max-model-len", agentWindow)
+	advice := programOutput(t, binary, "doctor", "--json", model.URL)
 	for _, a := range agents {
-		t.Run(a.program+"/documented", func(t *testing.T) {
-			repo := newRepository(t)
-			a.doJob(t, model, a.configuration(t, inFrontOf(t, model.URL), model.Name, true), repo,
-				turn{Reasoning: "First the port.", Calls: []call{a.read(repo.path("port.txt"))}})
+		t.Run(a.program+"/doctor", func(t *testing.T) {
+			got := gjson.Get(advice, fmt.Sprintf("agents.#(name==%q).config", a.title)).Str
+			if want := a.configuration(t, docsURL, model.Name, true); got != want {
+				t.Errorf("doctor prints\n%s\nbut docs/agents.md has\n%s", got, want)
+			}
+		})
+		t.Run(a.program+"/long", func(t *testing.T) {
+			proxy, admin := startToolmend(t, "TOOLMEND_UPSTREAM="+model.URL)
+			a.doLongJob(t, model, a.configuration(t, proxy, model.Name, true))
+			if counted(fetchText(t, admin+"/metrics"), `toolmend_requests_total{code="4xx"`) {
+				t.Error("a request was refused, although the agent was told the window")
+			}
 		})
 		// Not told the window, an agent asks for more tokens than fit.
 		t.Run(a.program+"/hard", func(t *testing.T) {
@@ -40,7 +50,7 @@ func TestAgents(t *testing.T) {
 			a.doHardJob(t, model, a.configuration(t, proxy, model.Name, false))
 			metrics := fetchText(t, admin+"/metrics")
 			for _, kind := range []string{"result_order", "unreadable_part", "empty_turn"} {
-				if !regexp.MustCompile(`toolmend_repairs_total\{kind="` + kind + `".*\} [1-9]`).MatchString(metrics) {
+				if !counted(metrics, `toolmend_repairs_total{kind="`+kind+`"`) {
 					t.Errorf("no repair of the kind %s was counted", kind)
 				}
 			}
@@ -48,63 +58,77 @@ func TestAgents(t *testing.T) {
 	}
 }
 
-// doHardJob opens the job with two calls that finish out of order, an image and a PDF, and a turn of only reasoning.
+// counted reports whether a counter that begins so is above zero.
+func counted(metrics, counter string) bool {
+	return regexp.MustCompile(regexp.QuoteMeta(counter) + `.*\} [1-9]`).MatchString(metrics)
+}
+
+// doLongJob has the agent run commands that print more than the window holds, so it must compact its history.
+// A request for a summary may take one of the model's turns, and gets its text.
+func (a agent) doLongJob(t *testing.T, model scripted.Model, configuration string) {
+	var turns []turn
+	for from := 100_000; from < 900_000; from += 100_000 {
+		count := a.run(fmt.Sprintf("seq -s , %d %d", from, from+500)) // 3,500 tokens
+		turns = append(turns, turn{Reasoning: "More.", Text: "So far I have only counted.", Calls: []call{count}})
+	}
+	prompts := a.play(t, model, configuration, newRepository(t), turns)
+	if slices.IsSortedFunc(prompts, func(a, b string) int { return len(a) - len(b) }) {
+		t.Error("no prompt was shorter than the one before")
+	}
+}
+
+// doHardJob has the agent read, edit and run, after two calls that finish out of order, an image and a PDF,
+// and a turn of only reasoning.
 func (a agent) doHardJob(t *testing.T, model scripted.Model, configuration string) {
 	repo := newRepository(t)
 	look, notes := []call{a.view(repo.path("map.png"))}, []string{"cannot read images"}
 	if a.readsPDF {
 		look, notes = append(look, a.view(repo.path("map.pdf"))), append(notes, "cannot read files such as PDFs")
 	}
-	prompts := a.doJob(t, model, configuration, repo,
-		turn{Reasoning: "Two things at once.", Calls: []call{a.run("sleep 1; cat tide.txt"), a.read(repo.path("port.txt"))}},
-		turn{Reasoning: "Now the map.", Calls: look},
-		turn{Reasoning: "I think, and then forget to act."},
-	)
-	// Qwen3's template shows no call ids, so a result's place is all that ties it to its call.
-	wantInOrder(t, prompts[1], "High water at noon", "Stromness")
-	wantInOrder(t, prompts[2], notes...)
-}
-
-// doJob has the model say the opening turns, edit port.txt, run a command on it and answer.
-// It returns the prompt of each generation.
-func (a agent) doJob(t *testing.T, model scripted.Model, configuration string, repo repository, opening ...turn) []string {
-	const answer = "The port is Kirkwall now."
-	var turns []string
-	for _, tn := range slices.Concat(opening, []turn{
+	prompts := a.play(t, model, configuration, repo, []turn{
+		{Reasoning: "Two things at once.", Calls: []call{a.run("sleep 1; cat tide.txt"), a.read(repo.path("port.txt"))}},
+		{Reasoning: "Now the map.", Calls: look},
+		{Reasoning: "I think, and then forget to act."},
 		{Reasoning: "That is the old port.", Calls: []call{a.edit(repo.path("port.txt"), "Stromness", "Kirkwall")}},
 		{Reasoning: "The sign is next.", Text: "Painting the sign.", Calls: []call{a.run("tr a-z A-Z <port.txt | tee sign.txt")}},
-		{Reasoning: "That was all.", Text: answer},
-	}) {
-		turns = append(turns, tn.inQwen3())
-	}
-	script, err := model.Script(3, turns...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	// In the task itself, the cue would also select the script for a request that only asks for a title.
-	putFile(t, repo.path(a.instructions), script.Cue())
-
-	if printed := a.work(t, string(repo), configuration); !strings.Contains(printed, answer) {
-		t.Errorf("%s printed %q, want the model's answer", a.title, printed)
-	}
+	})
 	for name, want := range map[string]string{"port.txt": "Kirkwall\n", "sign.txt": "KIRKWALL\n"} {
 		if got, err := os.ReadFile(repo.path(name)); string(got) != want {
 			t.Errorf("%s holds %q, want %q (%v)", name, got, want, err)
 		}
 	}
-	var prompts []string
-	for _, prompt := range gjson.Get(fetchText(t, model.URL+"/script/"+script.ID), "generations.#.prompt").Array() {
-		prompts = append(prompts, prompt.Str)
+	if len(prompts) != 6 {
+		t.Fatalf("the model was asked %d times, want once for each of its 6 turns", len(prompts))
 	}
-	if len(prompts) != len(turns) {
-		t.Fatalf("the model was asked %d times, want %d", len(prompts), len(turns))
-	}
-	wantInOrder(t, prompts[1], "Stromness")
-	wantInOrder(t, prompts[len(prompts)-1], "Painting the sign.", "KIRKWALL")
+	// Qwen3's template shows no call ids, so a result's place is all that ties it to its call.
+	wantInOrder(t, prompts[1], "High water at noon", "Stromness")
+	wantInOrder(t, prompts[2], notes...)
+	wantInOrder(t, prompts[5], "Painting the sign.", "KIRKWALL")
 	for i, prompt := range prompts[1:] {
 		if !strings.HasPrefix(prompt, prompts[i]) {
 			t.Errorf("prompt %d does not extend the one before, so the prefix cache misses:\n%s\n\nafter:\n%s", i+2, tail(prompt), tail(prompts[i]))
 		}
+	}
+}
+
+// play has the model say turns and then an answer, which the agent must print. It returns each generation's prompt.
+func (a agent) play(t *testing.T, model scripted.Model, configuration string, repo repository, turns []turn) (prompts []string) {
+	const answer = "That is all done now."
+	var texts []string
+	for _, tn := range append(turns, turn{Reasoning: "Nothing is left.", Text: answer}) {
+		texts = append(texts, tn.inQwen3())
+	}
+	script, err := model.Script(3, texts...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// In the task itself, the cue would also select the script for a request that only asks for a title.
+	putFile(t, repo.path(a.instructions), script.Cue())
+	if printed := a.work(t, string(repo), configuration); !strings.Contains(printed, answer) {
+		t.Errorf("%s printed %q, want the model's answer", a.title, printed)
+	}
+	for _, prompt := range gjson.Get(fetchText(t, model.URL+"/script/"+script.ID), "generations.#.prompt").Array() {
+		prompts = append(prompts, prompt.Str)
 	}
 	return prompts
 }
