@@ -209,11 +209,15 @@ func (p *Parser) name(written []byte) bool {
 			c.mended.add(MendedName)
 		}
 		c.Name = c.tool.Name
-	} else if c.marking != full || p.opts.Scope < AllCalls || !mayBeName(c.Name) {
+	} else if c.marking != full || !p.takesAnyName() || !mayBeName(c.Name) {
 		return false
 	}
 	c.phase = named
 	return true
+}
+
+func (p *Parser) takesAnyName() bool {
+	return p.opts.Scope >= AllCalls || p.opts.Scope == LeakedCalls && p.opts.AnyName
 }
 
 // mayBeName reports whether a word can name a tool that is not declared. "function" is the type that stands before a name.

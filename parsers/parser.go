@@ -69,6 +69,7 @@ type Options struct {
 	InReasoning bool // the prompt has opened reasoning, so Feed begins inside it
 	Structured  bool // the request asks for JSON output
 	Prose       bool // nothing in the request calls for markup, so only a line of its own opens reasoning, and until then a last token is text
+	AnyName     bool // under LeakedCalls too, a fully marked call to an unknown tool is a call
 	MaxHeld     int  // most bytes to hold undecided; 0 is no limit
 }
 

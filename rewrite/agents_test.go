@@ -71,3 +71,16 @@ func TestTranslatedAnswersHaveIDsOfTheirOwn(t *testing.T) {
 		t.Errorf("%s, and then %s", first, second)
 	}
 }
+
+func TestALeakedCallToAnUndeclaredToolIsACall(t *testing.T) {
+	const markup = `<tool_call>{"name":"apply_patch","arguments":{"a":1}}</tool_call>`
+	const onlyRing = `"tool_choice":{"type":"allowed_tools","allowed_tools":{"mode":"auto","tools":[{"function":{"name":"ring"}}]}}`
+	for _, c := range []struct{ choice, raw, want string }{
+		{`"n":1`, markup, `apply_patch{"a":1} tool_calls`},
+		{`"n":1`, markup + " is how it looks.", quote(markup+" is how it looks.") + " stop"},
+		{onlyRing, markup, quote(markup) + " stop"},
+	} {
+		r := newRig(t, newPlan(t, "PARSER=qwen3", "RETRIES=0"), Chat, request(true, c.choice)).stream(role, text(c.raw), finish("stop"), done)
+		expect(t, c.raw+" under "+c.choice, r.result(t).String(), c.want)
+	}
+}

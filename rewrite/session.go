@@ -183,6 +183,7 @@ func (s *Session) turnConfig(streamed bool) mend.Config {
 			InReasoning: s.raw.InReasoning || s.recipe() == nil && s.opensReasoning(),
 			Structured:  r.jsonOutput || scope == parsers.ForcedCalls,
 			Prose:       r.tools.Size() == 0 && !r.jsonOutput && !p.Route.SplitReasoning,
+			AnyName:     r.choice.allowed == nil, // agents name tools in their prompts that they do not declare
 			MaxHeld:     int(p.Config.MaxCallBytes),
 		},
 		Family:        p.Family,
