@@ -214,8 +214,11 @@ func wordsSize(in []byte, end string) int {
 	const maxWords = 12
 	words := 0
 	for n, c := range in {
-		if c == end[0] && literalSize(in[n:], end) > 0 {
+		switch size := literalSize(in[n:], end); {
+		case size > 0:
 			return n
+		case size == needMore:
+			return needMore
 		}
 		if c == '<' || n > 0 && jsonx.IsBlank(in[n-1]) && !jsonx.IsBlank(c) {
 			words++

@@ -361,3 +361,8 @@ func TestNestingLimitInEveryPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestHeaderOfTheMostWords(t *testing.T) {
+	input := "<|channel|>final" + strings.Repeat(" a", 12) + "<|message|>So."
+	rule{name: "its end is no further word", input: input, want: want{text: "So."}}.run(t, Lookup("gpt_oss"))
+}
