@@ -68,6 +68,7 @@ func (s *Session) fromPrefix(e *splice.Editor) error {
 	if limit <= 0 {
 		return errors.New("no room is known to be left after the prefix")
 	}
+	hides := turnsOff(e, "include_reasoning")
 	for _, field := range e.Keys() {
 		if !slices.Contains(samplingFields, field) {
 			e.Remove(field)
@@ -78,7 +79,7 @@ func (s *Session) fromPrefix(e *splice.Editor) error {
 	for _, field := range s.profile.Unparsed.Markers {
 		e.Set(field, "false")
 	}
-	s.raw.Prefix, s.raw.PrefixTokens = s.attempt.prefix, tokens
+	s.raw.Prefix, s.raw.PrefixTokens, s.raw.HidesReasoning = s.attempt.prefix, tokens, hides
 	s.earlierTokens = max(s.earlierTokens, tokens) // a generation that was broken off has given no usage
 	s.gate.kept += tokens
 	return nil

@@ -44,6 +44,7 @@ func TestAskingAgainFromAPrefix(t *testing.T) {
 		{"broken", `"n":1`, lead + written(quoting, brokenCall), lead + written(quoting), `think("Hm") "So." ` + quoting + " " + goodCall},
 		{"a good call after the bad one", `"n":1`, lead + written(badCall, quoting), lead, `think("Hm") "So." ` + goodCall},
 		{"in reasoning", `"n":1`, "<think>Hm\n" + written(badCall), "", `think("Hm") ` + goodCall},
+		{"reasoning that is not wanted", `"include_reasoning":false`, written(quoting, badCall), written(quoting), quoting + " " + goodCall},
 		{"a field of chat alone", `"logprobs":true`, lead + written(badCall), "", `think("Hm") "So." ` + goodCall},
 	} {
 		r := newRig(t, plan, Chat, request(true, c.members))
@@ -59,6 +60,7 @@ func TestAskingAgainFromAPrefix(t *testing.T) {
 		rest := []string{role, text(written(goodCall))}
 		if c.prefix != "" {
 			rest = []string{choice(`"text":` + quote(written(goodCall)))}
+			expect(t, c.name+": muted", fmt.Sprint(r.raw.HidesReasoning), fmt.Sprint(strings.Contains(c.members, "include_reasoning")))
 			expect(t, c.name+": request", again.Get("[max_tokens,messages,response_format.format.type]").Raw, fmt.Sprintf(`[%d,"tag"]`, 1000-9-len(c.prefix)))
 		}
 		got := r.stream(append(rest, finish("stop"), done)...).result(t)

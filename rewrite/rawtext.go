@@ -89,14 +89,27 @@ func (s *Session) applyRecipe(e *splice.Editor) (path API, err error) {
 		return cmp.Or(r.path, Chat), nil
 	case s.serverForces() && !r.asIs, s.request.choice.required && s.grammar == "" && !s.serverForces():
 		return "", errors.New("only the server's parser brings the grammar that the request needs")
+	case !r.asIs && s.leavesStrictToServer():
+		return "", errors.New("only the server's parser brings the grammar of a strict tool")
+	case !r.asIs && turnsOff(e, "add_generation_prompt"):
+		return "", errors.New("the server's routes differ on add_generation_prompt")
 	}
 	if err := r.shape(s, e); err != nil {
 		return "", err
 	}
 	for _, field := range s.profile.Recipe(s.raw.Recipe, s.plan.Family).Sets {
-		e.Set(field.Key, field.Value)
+		if field.Value != "" || s.request.callable() { // a grammar that forbids calls stays where the client asked for it
+			e.Set(field.Key, field.Value)
+		}
 	}
 	return cmp.Or(r.path, Chat), nil
+}
+
+// leavesStrictToServer reports whether a strict tool gets no grammar from toolmend, and would from the server's parser.
+func (s *Session) leavesStrictToServer() bool {
+	r := s.request
+	unconstrained := s.grammar == "" && s.attempt.refusedGrammars == nil && !r.otherFormat
+	return unconstrained && r.callable() && r.tools.AnyStrict() && s.profile.EnforcesStrict(s.plan.Family)
 }
 
 // beginRecipe sets up the reading of a generation.

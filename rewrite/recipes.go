@@ -58,6 +58,12 @@ func present(e *splice.Editor, fields ...string) error {
 	return nil
 }
 
+// turnsOff reports whether the request has false for a switch that is on by default.
+func turnsOff(e *splice.Editor, field string) bool {
+	value := e.Value(field)
+	return !jsonx.IsNull(value) && !truth(value)
+}
+
 func isDefault(value []byte) bool { return jsonx.IsNull(value) || string(value) == "false" }
 
 // maxStopBytes bounds the stop strings that toolmend looks for itself, in every chunk.
@@ -68,12 +74,18 @@ func (s *Session) byTokenIDs(e *splice.Editor) error {
 	if len(stops) > maxStopBytes {
 		return errors.New("it cannot carry so many stop strings")
 	}
+	if !jsonx.IsNull(stops) && integer(e.Value("min_tokens")) > 0 {
+		return errors.New("it cannot tell which stop strings the server has passed over")
+	}
 	for _, stop := range gjson.ParseBytes(stops).Array() {
 		s.raw.Stops = append(s.raw.Stops, stop.Str)
 	}
 	s.raw.KeepsIDs = truth(e.Value("return_token_ids"))
 	// Without its reasoning, a step comes without its ids too.
-	if include := e.Value("include_reasoning"); !jsonx.IsNull(include) && !truth(include) {
+	if turnsOff(e, "include_reasoning") {
+		if err := present(e, "logprobs", "return_token_ids"); err != nil {
+			return err // they would show the reasoning
+		}
 		s.raw.HidesReasoning = true
 		e.Set("include_reasoning", "true")
 	}

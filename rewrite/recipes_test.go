@@ -272,6 +272,11 @@ func TestRequestsThatTakeNoRecipe(t *testing.T) {
 		{"vllm", `"include_stop_str_in_output":true`, ""},
 		{"vllm", `"continue_final_message":true`, ""},
 		{"vllm", `"stop":["` + strings.Repeat("x", 2000) + `"]`, ""},
+		{"vllm", `"stop":"x","min_tokens":9`, ""},
+		{"vllm", `"min_tokens":9`, config.RecipeTokenIDs},
+		{"vllm", `"include_reasoning":false,"logprobs":true`, ""},
+		{"vllm", `"include_reasoning":false,"return_token_ids":true`, ""},
+		{"sglang", `"add_generation_prompt":false`, ""},
 		{"sglang", `"n":2`, config.RecipeInputIDs},
 		{"sglang", image, ""},
 		{"sglang", `"tools":[],"response_format":{"type":"json_object"}`, ""},
@@ -280,6 +285,26 @@ func TestRequestsThatTakeNoRecipe(t *testing.T) {
 		if r.Recipe() != c.want || (r.Plan().Mode == config.ModeRepair) != (c.want == "") {
 			t.Errorf("%s with %.50s: recipe %q in mode %s", c.server, c.more, r.Recipe(), r.Plan().Mode)
 		}
+	}
+}
+
+func TestARecipeCostsNoGrammarThatTheClientAskedFor(t *testing.T) {
+	const strict = `"tools":[{"type":"function","function":{"name":"moor","strict":true,"parameters":{"type":"object"}}}]`
+	plan := newEngine().probed(t, "SERVER=sglang")
+	for _, c := range []struct{ family, more, want string }{
+		{"qwen3", strict, `input_ids["none","structural_tag",1]`},
+		{"gpt_oss", strict, `[1]`},
+		{"pythonic", strict, `input_ids["none",1]`},
+		{"kimi_k3", `"tool_choice":"none"`, `input_ids["none",3]`},
+	} {
+		plan.Family = parsers.Lookup(c.family)
+		body := request(true, c.more)
+		if c.more == strict {
+			body = strings.Replace(request(true), `"tools":`+testTools, strict, 1)
+		}
+		r := newRig(t, plan, Chat, body)
+		fields := gjson.Get(r.shaped(), "[tool_choice,response_format.type,tools.#]").Raw
+		expect(t, c.family, string(r.Recipe())+fields, c.want)
 	}
 }
 

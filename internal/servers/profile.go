@@ -37,6 +37,7 @@ type Profile struct {
 	LosesToEmpty []string // the families whose streaming parser gives {} for arguments that came in one step
 
 	Forces   Forces    // with its tool parser on
+	Lax      []string  // the families for which Forces.Strict does not hold
 	Grammars []Grammar // the forms in which it constrains calls, the best first
 
 	Unparsed Unparsed
@@ -53,6 +54,7 @@ type Profile struct {
 type Forces struct {
 	Required, Named bool
 	Allowed         bool // "required" among allowed_tools
+	Strict          bool // and the schema of a strict tool, under any choice; stated only where a recipe would lose it
 }
 
 // A Grammar is a form in which a server is asked to constrain calls.
@@ -146,7 +148,8 @@ var profiles = []*Profile{
 		ParserFlag: "--tool-call-parser",
 		CountPath:  "/v1/tokenize", Continues: true,
 		Faults: ClosesCutCall | FormatBlocksCalls,
-		Forces: Forces{Required: true, Named: true}, Grammars: everyGrammar,
+		Forces: Forces{Required: true, Named: true, Strict: true}, Grammars: everyGrammar,
+		Lax: []string{"gemma4", "glm45", "minimax_m2", "minimax_m3", "poolside_v1", "pythonic"},
 		Unparsed:     Unparsed{Markers: []string{"skip_special_tokens"}, ToolsKeepMarkers: true, Forces: Forces{Required: true, Named: true}},
 		ReasoningKey: "reasoning_content", RawReasoning: true,
 		CompletesIDs: true, LosesToEmpty: []string{"deepseek_v3", "deepseek_v31"},
@@ -202,6 +205,11 @@ func (p *Profile) Known() bool { return p != generic }
 // Bypasses reports whether the server makes the family's prompts without its chat template.
 func (p *Profile) Bypasses(f *parsers.Family) bool {
 	return f != nil && slices.Contains(p.Renders, f.ID())
+}
+
+// EnforcesStrict reports whether the server's parser holds the family's calls to a strict tool's schema.
+func (p *Profile) EnforcesStrict(f *parsers.Family) bool {
+	return p.Forces.Strict && !slices.Contains(p.Lax, f.ID())
 }
 
 // Refuses reports whether the server answers the field with a 400.
