@@ -213,7 +213,10 @@ var (
 	mendQuirk = &remedy{
 		suits: (*Session).mayShowQuirk, barred: mend.Anything,
 		shown: func(s *Session, f *Failure) bool { return s.quirkOf(f) != 0 },
-		next:  func(s *Session, a *attempt) { a.quirks |= s.quirkOf(s.failure) },
+		next: func(s *Session, a *attempt) {
+			a.quirks |= s.quirkOf(s.failure)
+			s.dropped, s.doubts = nil, false // the quirk may be why a recipe's prompt was refused
+		},
 	}
 	// The room that is left is below the limit, so the limit still holds without being sent.
 	dropTokenLimit = &remedy{

@@ -114,7 +114,8 @@ func (s *Session) render(e *splice.Editor) (raw.Prompt, error) {
 		return raw.Prompt{}, errors.New("no memory is left for its prompt")
 	}
 	whole := e.Clone()
-	for _, field := range []string{"stream", "stream_options"} {
+	// A limit that is too high is for the generation to refuse, in words that can be mended.
+	for _, field := range append([]string{"stream", "stream_options"}, limitKeys...) {
 		whole.Remove(field)
 	}
 	if s.request.callable() {

@@ -26,6 +26,7 @@ type engine struct {
 	tidies   bool   // it decodes " ." as "."
 	refuses  bool   // ids past the vocabulary, instead of giving nothing for them
 	dropsIDs bool   // of the steps whose text its parser holds
+	rejects  string // a request to render that holds this
 	choice   string // if set, it has no tool parser, and takes tools only under this tool_choice
 	posts    []string
 }
@@ -66,6 +67,9 @@ func (e *engine) Post(path string, pieces [][]byte) (int, []byte, error) {
 	e.posts = append(e.posts, path)
 	switch strings.TrimPrefix(path, "/v1") {
 	case "/tokenize":
+		if e.rejects != "" && strings.Contains(request.Raw, e.rejects) {
+			return 400, nil, nil
+		}
 		return 200, []byte(`{"tokens":` + list(e.encode(cmp.Or(request.Get("prompt").Str, e.template(request)))) + `}`), nil
 	case "/detokenize":
 		return e.detokenize(request)
@@ -330,6 +334,21 @@ func TestInputIDs(t *testing.T) {
 	if r := newRig(t, plan, Chat, request(true)); r.shaped() != request(true) {
 		t.Errorf("without the tokenize route the request became %s", r.shaped())
 	}
+}
+
+func TestAMendedRequestKeepsItsRecipe(t *testing.T) {
+	e := newEngine()
+	plan := e.probed(t, "SERVER=sglang")
+	e.rejects = "max_tokens"
+	expect(t, "with a limit", string(sent(t, plan, Chat, request(true, `"max_tokens":900000`)).Recipe()), "input_ids")
+
+	e.rejects = "minimal"
+	r := sent(t, plan, Chat, request(true, `"reasoning_effort":"minimal"`))
+	expect(t, "unmended", string(r.Recipe()), "")
+	r.answer(400, `{"error":{"message":"Invalid reasoning effort: minimal"}}`).again(t, plan, NoLesson, "").shaped()
+	expect(t, "mended", string(r.Recipe()), "input_ids")
+	r.stream(role, text(moorA), finish("stop"), done)
+	expect(t, "turn", fmt.Sprint(r.result(t), r.Lesson() == NoLesson), moored+" true")
 }
 
 func TestSGLangsExceptions(t *testing.T) {
