@@ -410,6 +410,24 @@ func TestProbes(t *testing.T) {
 	}
 }
 
+func TestStructuredOutputIsWorthProbesInEveryAPI(t *testing.T) {
+	for _, c := range []struct {
+		api  API
+		body string
+		want bool
+	}{
+		{Responses, `{"text":{"format":{"type":"json_object"}},"input":"Go."}`, true},
+		{Responses, `{"text":{"format":{"type":"text"}}}`, false},
+		{Messages, `{"output_config":{"format":{"type":"json_schema"}}}`, true},
+		{Messages, `{"output_format":{"type":"json_schema"}}`, true},
+		{Messages, `{"output_config":{"effort":"low"},"tools":[]}`, false},
+	} {
+		if r, _ := ReadRequest(c.api, []byte(c.body)); r.WantsRawText() != c.want {
+			t.Errorf("%s wants raw text: %t", c.body, !c.want)
+		}
+	}
+}
+
 func TestAServerWithoutAParserKeepsItsChoice(t *testing.T) {
 	e := newEngine()
 	e.choice = `"none"`

@@ -30,7 +30,8 @@ type Request struct {
 	choice   toolChoice
 	oneCall  bool
 
-	declaresTools bool // of an API other than chat, whose tools are read once they are translated
+	// Of an API other than chat, whose fields are read once they are translated.
+	declaresTools, declaresFormat bool
 
 	jsonOutput              bool // the answer is constrained to JSON
 	jsonFormat, otherFormat bool // by response_format, to JSON or to something else
@@ -80,7 +81,7 @@ func ReadRequest(api API, body []byte) (*Request, *Failure) {
 		case api != Chat && string(key) == "tools":
 			r.declaresTools = !isEmptyList(s.Value())
 		case api != Chat:
-			s.Value()
+			r.declaresFormat = asksForJSON(string(key), s.Value()) || r.declaresFormat
 		case string(key) == "messages":
 			r.history = conversation.Read(&s, body)
 		case string(key) == "tools" && s.Peek() == '[':
@@ -202,7 +203,16 @@ func (r *Request) setLeg(key, value []byte) {
 
 // WantsRawText reports whether a recipe could serve the request, so that its model is worth probing.
 func (r *Request) WantsRawText() bool {
-	return (r.declaresTools || r.tools != nil || r.jsonOutput) && !r.disaggregated
+	wants := r.declaresTools || r.declaresFormat || r.tools != nil || r.jsonOutput
+	return wants && !r.disaggregated
+}
+
+// formatPaths say where a member of a Messages or Responses request names the type of the answer.
+var formatPaths = map[string]string{"output_format": "type", "output_config": "format.type", "text": "format.type"}
+
+func asksForJSON(key string, value []byte) bool {
+	path, ok := formatPaths[key]
+	return ok && strings.HasPrefix(gjson.GetBytes(value, path).Str, "json")
 }
 
 func isEmptyList(value []byte) bool {
