@@ -64,6 +64,13 @@ type Settings struct {
 	Arguments      config.Arguments      `json:"arguments"`
 	Retries        int                   `json:"retries"`
 	MarkerBan      bool                  `json:"marker_ban"`
+
+	// Version 1 lacks these.
+	Hold         time.Duration       `json:"hold_ns,omitempty"`
+	InvalidCalls config.InvalidCalls `json:"invalid_calls,omitempty"`
+	Grammar      config.Grammar      `json:"grammar,omitempty"`
+	Defaults     config.Fields       `json:"defaults,omitempty"`
+	Overrides    config.Fields       `json:"overrides,omitempty"`
 }
 
 // Text is bytes, stored as a string if they are UTF-8, and otherwise as {"base64": …}.
@@ -150,7 +157,8 @@ func (r *Record) BeginGeneration(p rewrite.Plan, status int, streamed bool) {
 	s := Settings{
 		Mode: p.Mode, RouteMode: p.Route.Mode, Server: p.Server, Root: p.Root, MarkerBan: p.Ban,
 		SplitReasoning: p.Route.SplitReasoning, Thinking: p.Route.Thinking, ReasoningField: p.Route.ReasoningField,
-		Arguments: p.Route.Arguments, Retries: p.Route.Retries,
+		Arguments: p.Route.Arguments, Retries: p.Route.Retries, Hold: p.Route.Hold, InvalidCalls: p.Route.InvalidCalls,
+		Grammar: p.Route.Grammar, Defaults: p.Route.Defaults, Overrides: p.Route.Overrides,
 	}
 	if p.Family != nil {
 		s.Family = p.Family.ID()

@@ -121,6 +121,7 @@ func (o *options) plan(cfg *config.Config, g capture.Generation) rewrite.Plan {
 	route := &config.Route{
 		Mode: s.RouteMode, Parser: cmp.Or(o.parser, s.Family, config.ParserNone), SplitReasoning: s.SplitReasoning,
 		Thinking: s.Thinking, ReasoningField: s.ReasoningField, Arguments: s.Arguments, Retries: s.Retries,
+		Hold: s.Hold, InvalidCalls: s.InvalidCalls, Grammar: s.Grammar, Defaults: s.Defaults, Overrides: s.Overrides,
 		Catalog: cfg.Routes[0].Catalog,
 	}
 	mode := cmp.Or(config.Mode(o.mode), s.Mode)

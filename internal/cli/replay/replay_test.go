@@ -2,6 +2,8 @@ package replay
 
 import (
 	"encoding/binary"
+	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -12,6 +14,8 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/internal/capture"
+	"github.com/toolmend/toolmend/rewrite"
 )
 
 // The proxy wrote this file in version 1 of the format. It must replay for good, so it is never rewritten.
@@ -84,6 +88,23 @@ func TestCapturesOfOtherKinds(t *testing.T) {
 	inOrder(t, replay(nil, edited(t, "api", `"/v1/messages"`, "request",
 		`"{\"model\":\"m\",\"max_tokens\":9,\"stream\":true,\"messages\":[{\"role\":\"user\",\"content\":\"Hi\"}],\"tools\":[{\"name\":\"tide\",\"input_schema\":{\"properties\":{\"port\":{}}}}]}"`)),
 		"After", "event: message_start", "Oban", `"stop_reason":"tool_use"`)
+}
+
+func TestACaptureKeepsTheSettingsThatDecideOnACall(t *testing.T) {
+	const tools = `TOOLMEND_DEFAULTS={"tools":[{"type":"function","function":{"name":"tide","parameters":{"required":["port"]}}}]}`
+	captured := func(setting string, answers ...string) string {
+		cfg := must(config.Load([]string{tools, setting}))
+		record := capture.Record{Version: capture.Version, API: rewrite.Chat, Request: []byte(`{"stream":true}`)}
+		for i, arguments := range answers {
+			record.BeginGeneration(rewrite.Plan{Route: cfg.Routes[0], Mode: config.ModeRepair, Server: config.ServerGeneric}, 200, true)
+			record.Generations[i].Body = fmt.Appendf(nil, `data: {"choices":[{"delta":{"tool_calls":[{"index":0,"id":"a","function":`+
+				`{"name":"tide","arguments":%q}}]},"finish_reason":"tool_calls"}]}`+"\n\ndata: [DONE]\n\n", arguments)
+		}
+		return write(t, string(must(json.Marshal(record))))
+	}
+	const bad, good = `{"x":1}`, `{"port":"Oban"}`
+	inOrder(t, replay(nil, captured("TOOLMEND_HOLD=5s", bad, good)), "answer 2", "After", "tide("+good, "invalid_call (1)")
+	inOrder(t, replay(nil, captured("TOOLMEND_INVALID_CALLS=error", bad, bad)), "After", "Failure: invalid_call")
 }
 
 func toUTF16(text string) string {
