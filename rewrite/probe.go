@@ -36,6 +36,7 @@ type Findings struct {
 	continues  bool            // byPrefix is trusted
 	choice     string          // see rawText
 	vocabulary *raw.Vocabulary
+	pastCall   *string  // as the template wrote it, or nil if it could not be seen
 	recorded   *rawText // in a replay
 }
 
@@ -45,6 +46,16 @@ func (f *Findings) Recipe() config.Recipe {
 		return ""
 	}
 	return f.recipes[0]
+}
+
+// Outdated reports whether the server now writes the known past call otherwise, and so serves another model.
+// That takes no generation. A server that does not answer shows nothing.
+func (f *Findings) Outdated(p Plan, model string) bool {
+	if f.pastCall == nil {
+		return false
+	}
+	call, err := raw.PastCall(p.Upstream, servers.Of(p.Server), model)
+	return err == nil && call != *f.pastCall
 }
 
 // Probe finds a model's family and the recipes that work for it, through the plan's Upstream. It sends no words but
@@ -77,8 +88,8 @@ func (pr *probe) run(rows []servers.Recipe) error {
 	if len(rows) == 0 {
 		return fmt.Errorf("no recipe that TOOLMEND_RECIPE allows is known for %s", pr.server.Title)
 	}
-	if pr.plan.Route.Parser == config.ParserAuto && pr.server.ShowsPrompt() {
-		pr.confirmFamily()
+	if pr.server.ShowsPrompt() {
+		pr.readTemplate()
 	}
 	pr.plan.Family = pr.found.Family
 	if pr.plan.Family == nil {
@@ -132,8 +143,15 @@ func (pr *probe) request(more string) []byte {
 	return fmt.Appendf(nil, `{"model":%s,"messages":[{"role":"user","content":"%s."}],"tools":%s,%s}`, quoted(pr.model), raw.ProbeQuestion, raw.ProbeTools, more)
 }
 
-func (pr *probe) confirmFamily() {
+// readTemplate has a known call rendered, and takes the family that reads it unless PARSER names one.
+func (pr *probe) readTemplate() {
 	call, err := raw.PastCall(pr.plan.Upstream, pr.server, pr.model)
+	if err == nil {
+		pr.found.pastCall = &call
+	}
+	if pr.plan.Route.Parser != config.ParserAuto {
+		return
+	}
 	reason := "no family reads the calls that the template writes"
 	switch reader := raw.Reader(call, pr.plan.Route.Catalog.Families(), pr.plan.Family); {
 	case err != nil:

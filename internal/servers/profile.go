@@ -149,7 +149,7 @@ var profiles = []*Profile{
 		CountPath:  "/v1/tokenize", Continues: true,
 		Faults: ClosesCutCall | FormatBlocksCalls,
 		Forces: Forces{Required: true, Named: true, Strict: true}, Grammars: everyGrammar,
-		Lax: []string{"gemma4", "glm45", "minimax_m2", "minimax_m3", "poolside_v1", "pythonic"},
+		Lax:          []string{"gemma4", "glm45", "minimax_m2", "minimax_m3", "poolside_v1", "pythonic"},
 		Unparsed:     Unparsed{Markers: []string{"skip_special_tokens"}, ToolsKeepMarkers: true, Forces: Forces{Required: true, Named: true}},
 		ReasoningKey: "reasoning_content", RawReasoning: true,
 		CompletesIDs: true, LosesToEmpty: []string{"deepseek_v3", "deepseek_v31"},

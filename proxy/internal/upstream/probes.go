@@ -26,7 +26,9 @@ const (
 	// doubtInterval is the least time between probes that a failed recipe or a sign of a restart asks for. One
 	// client can cause either.
 	doubtInterval = 10 * time.Second
-	maxProbed     = 256
+	// No model is loaded within a shorter pause between two requests than this.
+	longPause = 10 * time.Second
+	maxProbed = 256
 )
 
 // probes is what has been probed on an upstream, or is being probed.
@@ -36,13 +38,17 @@ type probes struct {
 }
 
 type probed struct {
-	findings *rewrite.Findings // nil until the first probes have ended
+	findings *rewrite.Findings // nil until the first probes have ended, and once they are outdated
 	epoch    uint64            // the upstream's, when the latest probes began
-	awaited  bool              // they are the first, or follow a restart
 	began    time.Time         // when they did
-	running  chan struct{}     // closed when they end; nil once they have
 	due      time.Time         // when to probe again, or zero for never
 	interval time.Duration     // from the last failure to due
+	used     time.Time         // by the latest request
+
+	// These are of the latest probes or look at the template, whichever came last.
+	started time.Time
+	running chan struct{} // closed at its end; nil from then on
+	awaited bool          // the model may be another than the findings say, or there are none
 }
 
 // A Subject is a model as one route would have it probed.
@@ -68,7 +74,8 @@ func (u *Upstream) Findings(s *Subject) (findings *rewrite.Findings, probing boo
 }
 
 // Probe is Findings for a request that would use them. It starts the probes that are due, with the client's
-// credentials, and waits a short while for those that come first or after a restart.
+// credentials, and waits a short while for those that come first or after a restart. A model can also be replaced
+// without any sign, so its template is looked at after each long pause, and otherwise as often as the listing.
 func (u *Upstream) Probe(s *Subject, client *fasthttp.RequestHeader) *rewrite.Findings {
 	key, now, epoch := s.key(), time.Now(), u.epoch.Load()
 	u.probes.mu.Lock()
@@ -77,14 +84,22 @@ func (u *Upstream) Probe(s *Subject, client *fasthttp.RequestHeader) *rewrite.Fi
 		e = &probed{due: now}
 		u.probes.entries.Add(key, e)
 	}
-	restarted := e.epoch != epoch && now.Sub(e.began) >= doubtInterval
-	if due := !e.due.IsZero() && !now.Before(e.due); e.running == nil && (due || restarted) {
-		e.began, e.epoch, e.running, e.awaited = now, epoch, make(chan struct{}), restarted || e.findings == nil
+	start := func(work func(*probed, Subject, *Side), awaited bool) {
+		e.started, e.running, e.awaited = now, make(chan struct{}), awaited
 		// A probe's connection is not reused, since llama.cpp closes one after a stream without saying so.
 		headers := append(ProbeHeaders(client), [2]string{fasthttp.HeaderConnection, "close"})
-		go u.probe(e, *s, &Side{Upstream: u, Prefix: s.Prefix, headers: headers})
+		go work(e, *s, &Side{Upstream: u, Prefix: s.Prefix, headers: headers})
 	}
-	findings, running, awaited, deadline := e.findings, e.running, e.awaited, e.began.Add(probeWait)
+	due := !e.due.IsZero() && !now.Before(e.due)
+	restarted, paused := e.epoch != epoch && now.Sub(e.began) >= doubtInterval, now.Sub(e.used) >= longPause
+	if idle := e.running == nil; idle && (due || restarted) {
+		e.began, e.epoch = now, epoch
+		start(u.probe, restarted || e.findings == nil)
+	} else if idle && e.findings.Recipe() != "" && (paused || now.Sub(e.started) >= listingAge) {
+		start(u.look, paused)
+	}
+	e.used = now
+	findings, running, awaited, deadline := e.findings, e.running, e.awaited, e.started.Add(probeWait)
 	u.probes.mu.Unlock()
 	if running == nil || !awaited {
 		return findings
@@ -95,6 +110,29 @@ func (u *Upstream) Probe(s *Subject, client *fasthttp.RequestHeader) *rewrite.Fi
 	}
 	findings, _ = u.Findings(s)
 	return findings
+}
+
+// look drops the findings and probes anew, if the template shows another model.
+func (u *Upstream) look(e *probed, s Subject, side *Side) {
+	outdated := u.outdated(e.findings, s, side) // only the work that is running changes them
+	u.probes.mu.Lock()
+	if outdated {
+		u.Forget() // what else was learned is of the old model too
+		e.findings, e.began, e.epoch, e.awaited = nil, time.Now(), u.epoch.Load(), true
+	} else {
+		close(e.running)
+		e.running = nil
+	}
+	u.probes.mu.Unlock()
+	if outdated {
+		u.probe(e, s, side)
+	}
+}
+
+func (u *Upstream) outdated(f *rewrite.Findings, s Subject, side *Side) bool {
+	defer http1.LogPanic(u.log)
+	s.Plan.Upstream = side
+	return f.Outdated(s.Plan, s.Model.ID)
 }
 
 func (u *Upstream) probe(e *probed, s Subject, side *Side) {
@@ -119,6 +157,7 @@ func (u *Upstream) conclude(e *probed, found *rewrite.Findings, denied bool) {
 	e.running = nil
 	switch {
 	case denied:
+		e.due = e.began
 		return
 	case found.Recipe() != "":
 		e.due, e.interval = time.Time{}, 0
