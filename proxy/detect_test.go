@@ -90,7 +90,7 @@ func TestSilentProbeIsGivenUp(t *testing.T) {
 }
 
 func TestNothingIsAskedThatTheSettingsSay(t *testing.T) {
-	for _, settings := range [][]string{{"SERVER=vllm", "PARSER=qwen3"}, {"MODE=off"}} {
+	for _, settings := range [][]string{{"SERVER=vllm", "PARSER=qwen3", "RECIPE=off"}, {"MODE=off"}} {
 		var probes atomic.Int32
 		start(t, probed(server("vllm", qwen, say("Hi")), &probes, nil), settings...).post(rewrite.Chat, chatStream).want(t, 200)
 		equal(t, "probes", probes.Load(), 0)
@@ -189,7 +189,7 @@ func TestChatIsMendedWithoutV1(t *testing.T) {
 	r := start(t, func(w http.ResponseWriter, q *http.Request) {
 		equal(t, "path", q.URL.Path, "/chat/completions")
 		say(markup)(w, q)
-	}, "SERVER=llamacpp", "PARSER=qwen3")
+	}, "SERVER=llamacpp", "PARSER=qwen3", "RECIPE=off")
 	r.post("/chat/completions", chatStream).wantCall(t)
 }
 

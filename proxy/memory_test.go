@@ -201,7 +201,7 @@ func TestWhatAWaitingRequestHoldsIsCharged(t *testing.T) {
 			r := start(t, func(w http.ResponseWriter, q *http.Request) {
 				_, _ = io.Copy(io.Discard, q.Body)
 				inTurn(emit(role), emit(l.answer), g.wait)(w, q)
-			}, "SERVER=vllm", "PARSER=qwen3", "MODE=reparse", "ARGUMENTS=whole")
+			}, "SERVER=vllm", "PARSER=qwen3", "MODE=reparse", "ARGUMENTS=whole", "RECIPE=off")
 			before := liveHeap()
 			w := r.dial(rawPost(l.api, l.request))
 			go func() { _, _ = io.Copy(io.Discard, w) }()

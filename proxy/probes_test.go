@@ -112,6 +112,25 @@ func TestABadKeyCostsOthersNoRecipe(t *testing.T) {
 	contains(t, r.line("model probed"), `"recipe":"named_choice"`)
 }
 
+func TestAModelIsProbedOnceUnderAnyName(t *testing.T) {
+	server := tensorRT(func(*standin.Options) {})
+	r := server.start(t, "SERVER=trtllm", "PARSER=deepseek_v31")
+	r.post(rewrite.Chat, chatStream).wantCall(t)
+	probes := server.probes.Load()
+	r.post(rewrite.Chat, strings.Replace(chatStream, `"model":"`, `"model":"another-`, 1)).wantCall(t)
+	equal(t, "probes", server.probes.Load(), probes)
+	equal(t, "recipe", r.model().Get("recipe").Str, "named_choice")
+}
+
+func TestAProbeIsNotTakenForTheClientsRequest(t *testing.T) {
+	server := tensorRT(func(*standin.Options) {})
+	server.before = func(_ http.ResponseWriter, r *http.Request) {
+		equal(t, "headers", r.Header.Get("Idempotency-Key")+r.Header.Get("X-Request-Id")+r.Header.Get("X-Tenant"), "c")
+	}
+	server.start(t).post(rewrite.Chat, chatStream, "Idempotency-Key: a", "X-Request-ID: b", "X-Tenant: c").wantCall(t)
+	equal(t, "probed", server.probes.Load() > 0, true)
+}
+
 func TestARenderedPromptIsCompleted(t *testing.T) {
 	const counted = `,"usage":{"prompt_tokens":5,"completion_tokens":3}`
 	piece := func(text, finish, usage string) string {

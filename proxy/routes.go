@@ -95,7 +95,15 @@ func (r *route) interferes(cfg *config.Config, api rewrite.API) bool {
 
 // needsListing reports whether the route leaves anything to be found out from /v1/models.
 func (r *route) needsListing() bool {
-	return r.Server == config.ServerAuto || r.Parser == config.ParserAuto || r.SplitReasoning
+	probed := r.probes() && servers.Of(r.Server).Recipes != nil // as the listing's entry, whatever name a client gives it
+	return r.Server == config.ServerAuto || r.Parser == config.ParserAuto || r.SplitReasoning || probed
+}
+
+// probes reports whether the route has its models probed.
+func (r *route) probes() bool {
+	reparses := r.Mode == config.ModeAuto || r.Mode == config.ModeReparse
+	off := r.Recipe == config.RecipeOff || r.Recipe == "" || r.Parser == config.ParserNone
+	return reparses && !off
 }
 
 // plan resolves the route's automatic settings for a model, and gives the reason for an automatic mode.
@@ -132,9 +140,7 @@ func (r *route) plan(cfg *config.Config, facts upstream.Facts) (p rewrite.Plan, 
 
 // subject returns the model as the route would have it probed, or nil if the route does not.
 func (r *route) subject(cfg *config.Config, facts upstream.Facts) *upstream.Subject {
-	reparses := r.Mode == config.ModeAuto || r.Mode == config.ModeReparse
-	off := r.Recipe == config.RecipeOff || r.Recipe == "" || r.Parser == config.ParserNone
-	if !reparses || off || facts.Base.ID == "" {
+	if !r.probes() || facts.Base.ID == "" {
 		return nil
 	}
 	plan, _ := r.plan(cfg, facts)

@@ -58,7 +58,8 @@ func (l *Listing) Base(model string) Model {
 	if l == nil || len(l.Models) == 0 {
 		return Model{ID: model}
 	}
-	m := l.find(model)
+	base, _, _ := strings.Cut(model, ":") // SGLang's "base:adapter"
+	m := cmp.Or(l.find(model), l.find(base))
 	if len(l.Models) == 1 {
 		m = l.Models[0]
 	}

@@ -29,3 +29,12 @@ func TestEachModelHasItsOwnServer(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAdapterIsAskedAboutAsItsBase(t *testing.T) {
+	l := Read([]byte(`{"data":[{"id":"base"},{"id":"sql","parent":"base"},{"id":"base:8b"}]}`))
+	for model, want := range map[string]string{"sql": "base", "base:sql": "base", "base:8b": "base:8b", "other": ""} {
+		if got := l.Base(model).ID; got != want {
+			t.Errorf("%s: got %q, want %q", model, got, want)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -18,12 +19,16 @@ const (
 // Headers are names and values.
 type Headers [][2]string
 
+// ofOneRequest are headers that a probe does not share. By the last two, a gateway would give the client the probe's
+// answer, and vLLM both generations one id.
+var ofOneRequest = []string{fasthttp.HeaderAccept, "Idempotency-Key", "X-Request-Id"}
+
 // ProbeHeaders returns the headers of a probe on a client's behalf: its own, for whatever credentials are among
 // them, and the mark of a probe. They do not alias the client's.
 func ProbeHeaders(client *fasthttp.RequestHeader) Headers {
 	headers := Headers{{"X-Toolmend-Probe", "1"}}
 	for key, value := range (&http1.Request{Header: client, Rewritten: true, Translated: true}).Headers() {
-		if name := string(key); !strings.HasPrefix(name, "Content-") && name != fasthttp.HeaderAccept {
+		if name := string(key); !strings.HasPrefix(name, "Content-") && !slices.Contains(ofOneRequest, name) {
 			headers = append(headers, [2]string{name, string(value)})
 		}
 	}
