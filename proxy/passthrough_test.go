@@ -317,7 +317,7 @@ func TestPipelinedRequestsAreAnsweredInOrderOnOneConnection(t *testing.T) {
 }
 
 func TestStreamsReuseBothConnections(t *testing.T) {
-	r := start(t, server("vllm", qwen, say(markup)).handle)
+	r := start(t, server("vllm", qwen, say(markup)).handle, "RECIPE=off")
 	w := r.dial()
 	for range 20 {
 		w.send(rawPost(rewrite.Chat, chatStream))

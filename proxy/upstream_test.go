@@ -56,7 +56,7 @@ func TestEveryKindOfUpstreamServesAndSurvivesStaleConnections(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := server("vllm", qwen, say(markup))
 			u, address := begin(t, s.handle)
-			r := startAt(t, address)
+			r := startAt(t, address, "RECIPE=off")
 			r.post(rewrite.Chat, chatStream).wantCall(t)
 			r.post(rewrite.Chat, chatStream).wantCall(t)
 			equal(t, "connections", u.conns.Load(), 1)

@@ -123,7 +123,7 @@ func TestNilStoreRecordsNothing(t *testing.T) {
 
 func TestReadSaysWhatIsWrong(t *testing.T) {
 	for data, want := range map[string]string{
-		`{"toolmend_capture":2,"api":7}`:        "format version 2",
+		`{"toolmend_capture":3,"api":7}`:        "format version 3",
 		`{"toolmend_capture":1,"request":"{`:    "damaged",
 		`{"toolmend_capture":1,"api":"/other"}`: `its api is "/other"`,
 		`{"toolmend_capture":1,"api":"/v1/messages","generations":[{"settings":{"mode":"fix"}}]}`: `the mode "fix"`,
