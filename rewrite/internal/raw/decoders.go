@@ -21,9 +21,7 @@ type Named struct{ frame chat.Frame }
 // Decode implements Decoder.
 func (d *Named) Decode(f *chat.Frame) (*chat.Frame, error) {
 	out := &d.frame
-	choices := out.Choices[:0]
-	*out = *f
-	out.Choices = append(choices, f.Choices...)
+	copyFrame(out, f, f.Extra)
 	for i := range out.Choices {
 		c := &out.Choices[i]
 		if len(c.Content) > 2 || len(c.Entries) > 1 {
@@ -44,16 +42,21 @@ func (d *Named) Decode(f *chat.Frame) (*chat.Frame, error) {
 }
 
 // Completion decodes the chunks of /v1/completions, whose choices have a text instead of a delta.
-type Completion struct{ begun []int }
+type Completion struct {
+	begun []int // the choices that have had a chunk
+	frame chat.Frame
+}
 
 // Decode implements Decoder.
-func (d *Completion) Decode(f *chat.Frame) (*chat.Frame, error) {
+func (d *Completion) Decode(in *chat.Frame) (*chat.Frame, error) {
+	f := &d.frame
+	copyFrame(f, in, in.Extra)
 	for i := range f.Choices {
 		c := &f.Choices[i]
 		if text := member(c.Extra, "text"); jsonx.IsString(text) {
 			c.Content = text
 		}
-		c.Extra = slices.DeleteFunc(c.Extra, func(m event.Member) bool { return string(m.Key) == "text" })
+		c.Extra = slices.DeleteFunc(slices.Clone(c.Extra), func(m event.Member) bool { return string(m.Key) == "text" })
 		c.HasRole, c.Irregular = !slices.Contains(d.begun, c.Index), false
 		if c.HasRole {
 			d.begun = append(d.begun, c.Index)

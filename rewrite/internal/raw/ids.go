@@ -33,6 +33,8 @@ type IDs struct {
 	lanes    []*lane
 	frame    chat.Frame // the reader reuses its own for the next chunk
 	ids      []int
+	// steady is where the reader puts the ids of a chunk that repeats the last, if nothing else of it needs decoding.
+	steady *[]byte
 }
 
 // A lane is the state of one choice.
@@ -50,9 +52,11 @@ var (
 // Decode implements Decoder.
 func (d *IDs) Decode(f *chat.Frame) (*chat.Frame, error) {
 	out := &d.frame
-	choices, extra := out.Choices[:0], out.Extra[:0]
-	*out = *f
-	out.Choices, out.Extra = append(choices, f.Choices...), d.appendKept(extra, f.Extra, "prompt_token_ids", true)
+	if f.Repeats && d.steady != nil {
+		return out, d.spell(&out.Choices[0], *d.steady)
+	}
+	d.steady = nil
+	copyFrame(out, f, d.appendKept(out.Extra[:0], f.Extra, "prompt_token_ids", true))
 	if !d.prompted && len(f.Choices) > 0 {
 		if err := d.readPrompt(member(f.Extra, "prompt_token_ids")); err != nil {
 			return nil, err
@@ -62,6 +66,9 @@ func (d *IDs) Decode(f *chat.Frame) (*chat.Frame, error) {
 		if err := d.choice(&out.Choices[i]); err != nil {
 			return nil, err
 		}
+	}
+	if len(f.Choices) == 1 && f.Choices[0].Finish == nil && f.Choices[0].Logprobs == nil && !d.Keep {
+		d.steady = place(f.Choices[0].Extra, "token_ids")
 	}
 	// Before vllm#29074, a step whose text the parser held was not sent, ids and all.
 	if f.Usage != nil && (f.Whole || len(f.Choices) == 0) {
@@ -104,6 +111,15 @@ func (d *IDs) choice(c *chat.Choice) error {
 	if list == nil && !c.Empty() {
 		return errNoIDs
 	}
+	err := d.spell(c, list)
+	l.extra = d.appendKept(l.extra[:0], c.Extra, "token_ids", c.Finish != nil)
+	c.Reasoning, c.Extra, c.Irregular = nil, l.extra, false
+	return err
+}
+
+// spell makes a list of ids the choice's content.
+func (d *IDs) spell(c *chat.Choice, list []byte) error {
+	l := d.lanes[c.Index]
 	d.ids = appendIDs(d.ids[:0], list)
 	d.count += len(d.ids)
 	if c.Finish != nil {
@@ -127,8 +143,7 @@ func (d *IDs) choice(c *chat.Choice) error {
 	}
 	l.content = jsonx.AppendString(jsonx.Reuse(l.content), text[:len(text)-held])
 	l.text = append(jsonx.Reuse(l.text), text[len(text)-held:]...)
-	l.extra = d.appendKept(l.extra[:0], c.Extra, "token_ids", c.Finish != nil)
-	c.Content, c.Reasoning, c.Extra, c.Irregular = l.content, nil, l.extra, false
+	c.Content = l.content
 	return nil
 }
 
@@ -164,9 +179,16 @@ func (d *IDs) appendKept(kept, members []event.Member, ids string, nulls bool) [
 
 // member returns the value under a key, or nil if that is absent or null.
 func member(members []event.Member, key string) []byte {
-	for _, m := range members {
-		if string(m.Key) == key && !jsonx.IsNull(m.Value) {
-			return m.Value
+	if value := place(members, key); value != nil {
+		return *value
+	}
+	return nil
+}
+
+func place(members []event.Member, key string) *[]byte {
+	for i := range members {
+		if m := &members[i]; string(m.Key) == key && !jsonx.IsNull(m.Value) {
+			return &m.Value
 		}
 	}
 	return nil

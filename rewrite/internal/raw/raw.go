@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/rewrite/internal/chat"
+	"github.com/toolmend/toolmend/rewrite/internal/event"
 )
 
 // An Upstream takes the requests that a recipe needs beside the generation.
@@ -22,7 +23,7 @@ type Upstream interface {
 
 // A Decoder makes the model's text the content of a generation's frames. Its errors never quote the model.
 type Decoder interface {
-	// Decode returns a frame that is valid until the next call. It may change f, or return it.
+	// Decode returns a frame that is valid until the next call. It leaves f as it is.
 	Decode(f *chat.Frame) (*chat.Frame, error)
 }
 
@@ -41,4 +42,12 @@ func post(u Upstream, path string, body ...[]byte) (gjson.Result, error) {
 		return gjson.Result{}, fmt.Errorf("%s did not answer with JSON", path)
 	}
 	return gjson.ParseBytes(answer), nil
+}
+
+// copyFrame gives a decoder a frame to change, since the reader fills in its own again for a chunk that repeats.
+func copyFrame(dst, src *chat.Frame, extra []event.Member) {
+	dst.Choices = append(dst.Choices[:0], src.Choices...)
+	choices := dst.Choices
+	*dst = *src
+	dst.Choices, dst.Extra = choices, extra
 }

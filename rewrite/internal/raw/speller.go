@@ -21,7 +21,7 @@ func (s *speller) add(words Lexicon, id int) error {
 	if len(token) == 0 {
 		return errUnknownID
 	}
-	if !bytes.Contains(token, []byte(replacement)) {
+	if bytes.IndexByte(token, replacement[0]) < 0 || !bytes.Contains(token, []byte(replacement)) {
 		err := s.flush(words)
 		s.text = append(s.text, token...)
 		return err
