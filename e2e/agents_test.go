@@ -25,7 +25,7 @@ import (
 const agentWindow = "32768"
 
 func TestAgents(t *testing.T) {
-	model := startScripted(t, "vllm", "qwen3", "--max-model-len", agentWindow)
+	model := startQwen3(t, "vllm", "--max-model-len", agentWindow)
 	advice := programOutput(t, binary, "doctor", "--json", model.URL)
 	for _, a := range agents {
 		t.Run(a.program+"/doctor", func(t *testing.T) {

@@ -38,7 +38,7 @@ func startLiteLLM(t *testing.T, proxy string, model scripted.Model) string {
 }
 
 func TestLiteLLM(t *testing.T) {
-	model := startScripted(t, "vllm", "qwen3", "--max-model-len", agentWindow)
+	model := startQwen3(t, "vllm", "--max-model-len", agentWindow)
 	var gotMessages atomic.Bool
 	proxy := startRelay(t, inFrontOf(t, model.URL), func(body string) string {
 		if gjson.Get(body, "tools.0.input_schema").Exists() {

@@ -13,9 +13,10 @@ import (
 	"github.com/toolmend/toolmend/e2e/internal/scripted"
 )
 
-// startScripted serves a family with the real vLLM or SGLang, both parsers on, until the test ends.
-func startScripted(t *testing.T, server, family string, flags ...string) scripted.Model {
+// startQwen3 serves a family with the real vLLM or SGLang, both parsers on, until the test ends.
+func startQwen3(t *testing.T, server string, flags ...string) scripted.Model {
 	t.Helper()
+	const family = "qwen3"
 	s, err := scripted.Start("servers/serve.sh", os.Stderr, append([]string{server, "--family", family}, flags...)...)
 	if err != nil {
 		t.Fatal(err)
@@ -51,7 +52,7 @@ func (tn turn) inQwen3() string {
 func TestToolLoopOnRealServers(t *testing.T) {
 	for _, server := range []string{"vllm", "sglang"} {
 		t.Run(server, func(t *testing.T) {
-			model := startScripted(t, server, "qwen3")
+			model := startQwen3(t, server)
 			proxy := probedInFrontOf(t, model)
 			eachClient(t, slices.Concat(chatSDKs, translatedSDKs), func(t *testing.T, c client) {
 				script, err := model.Script(8, asks.inQwen3(), tells.inQwen3())

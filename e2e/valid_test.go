@@ -114,7 +114,7 @@ func TestAskingAgainOnRealServers(t *testing.T) {
 	good := strings.Replace(bad, "town", "city", 1)
 	for _, server := range []string{"vllm", "sglang"} {
 		t.Run(server, func(t *testing.T) {
-			model := startScripted(t, server, "qwen3")
+			model := startQwen3(t, server)
 			for _, c := range []struct{ setting, again, promptEnd string }{
 				{"RECIPE=auto", good, sound},
 				{"RECIPE=off", sound + good, "assistant\n"},

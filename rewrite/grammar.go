@@ -74,7 +74,10 @@ func (s *Session) canUse(g servers.Grammar) bool {
 	}
 	if s.profile.AlwaysParses {
 		// Its grammar covers every tool of the prompt, which a schema can leave as it is.
-		return s.forcesCall() && (choice.allowed == nil || family == nil) || !s.forcesCall() && !s.formatBlocksCalls()
+		if s.forcesCall() {
+			return choice.allowed == nil || family == nil
+		}
+		return !s.formatBlocksCalls()
 	}
 	return s.plan.Mode != config.ModeReparse && s.attempt.forced && !choice.required
 }

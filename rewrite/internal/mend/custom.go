@@ -23,7 +23,8 @@ func (t *Turn) customEntry(e *chat.Entry) bool {
 			break
 		}
 	}
-	another := c == nil || e.Name != nil && (!e.Custom || e.ID != nil && !jsonx.Holds(e.ID, c.ID))
+	newID := c != nil && e.ID != nil && !jsonx.Holds(e.ID, c.ID)
+	another := c == nil || e.Name != nil && (!e.Custom || newID)
 	if another && !e.Custom {
 		return false
 	}

@@ -139,7 +139,8 @@ func (t *Turn) endServerCall(c *call, stop parsers.Stop) {
 	if !p.named {
 		t.name(c)
 	}
-	if err := c.args.err; errors.Is(err, errInvalid) || errors.Is(err, errNoObject) || err == nil && p.invalid && !c.closed {
+	refused := errors.Is(c.args.err, errInvalid) || errors.Is(c.args.err, errNoObject)
+	if refused || c.args.err == nil && p.invalid && !c.closed {
 		t.reread(c)
 	}
 	t.splitSurplus(c)

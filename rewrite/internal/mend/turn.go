@@ -245,7 +245,8 @@ func (t *Turn) mayBeClosedUp(c *call) bool {
 // admit drops a complete call if its twin has gone out, and otherwise checks it.
 func (t *Turn) admit(c *call) {
 	for _, earlier := range t.calls[:t.next] {
-		if !c.started && !c.paired && c.mayBeTwin(earlier) && earlier.started && sameValue(earlier.args.text, c.args.text) {
+		free := !c.started && !c.paired
+		if free && c.mayBeTwin(earlier) && earlier.started && sameValue(earlier.args.text, c.args.text) {
 			earlier.paired, c.paired, c.dropped = true, true, true
 		}
 	}
