@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -36,13 +37,22 @@ var places = strings.Fields("Oslo Rome Paris Lima Cairo Delhi Quito Bern Riga Ky
 
 // A share is what one way of asking has got.
 type share struct {
+	mu                                      sync.Mutex
 	name, url                               string
 	calls, valid, none, cut, failed, tokens int
+}
+
+func (s *share) String() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return fmt.Sprintf("\n%s: %d of %d calls valid; %d turns without a call, %d cut, %d failed; %d output tokens", s.name, s.valid, s.calls, s.none, s.cut, s.failed, s.tokens)
 }
 
 func (s *share) ask(t *testing.T, body string, tools *schema.Tools) {
 	t.Helper()
 	status, answer := postJSON(t, s.url+"/v1/chat/completions", body)
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.tokens += int(answer.Get("usage.completion_tokens").Int())
 	calls := answer.Get("choices.0.message.tool_calls.#.function").Array()
 	switch {
@@ -78,27 +88,33 @@ func TestShareOfValidCalls(t *testing.T) {
 	always := &share{name: "GRAMMAR=always", url: inFrontOf(t, model.URL, "PARSER=qwen3", "GRAMMAR=always")}
 	defaults, admin := startToolmend(t, "TOOLMEND_UPSTREAM="+model.URL, "TOOLMEND_PARSER=qwen3")
 	shares := []*share{{name: "straight", url: model.URL}, {name: "defaults", url: defaults}, always}
-	for i := range *validRequests {
-		e := errands[i*len(errands) / *validRequests]
-		tools := fmt.Sprintf(`[{"type":"function","function":{"name":%q,"parameters":{"type":"object","properties":{%s},"required":[%s],"additionalProperties":false}}}]`,
-			e.name, e.properties, e.required)
-		body := fmt.Sprintf(`{"model":%q,"messages":[{"role":"user","content":%q}],"tools":%s,"seed":%d,"temperature":0.7,"max_tokens":64}`,
-			model.Name, fmt.Sprintf(e.ask, places[i%len(places)]), tools, 2*i)
-		for _, s := range shares {
-			s.ask(t, body, schema.NewTools(tools))
+	const slots = 2 // the server's
+	t.Run("slot", func(t *testing.T) {
+		for slot := range slots {
+			t.Run(fmt.Sprint(slot), func(t *testing.T) {
+				t.Parallel()
+				for i := slot; i < *validRequests; i += slots {
+					e := errands[i%len(errands)]
+					tools := fmt.Sprintf(`[{"type":"function","function":{"name":%q,"parameters":{"type":"object","properties":{%s},"required":[%s],"additionalProperties":false}}}]`,
+						e.name, e.properties, e.required)
+					body := fmt.Sprintf(`{"model":%q,"messages":[{"role":"user","content":%q}],"tools":%s,"seed":%d,"temperature":0.7,"max_tokens":64}`,
+						model.Name, fmt.Sprintf(e.ask, places[i/len(errands)%len(places)]), tools, 2*i)
+					for _, s := range shares {
+						s.ask(t, body, schema.NewTools(tools))
+					}
+					if (i+1)%20 == 0 {
+						t.Log(i+1, "requests:", shares)
+					}
+				}
+			})
 		}
-		if (i+1)%20 == 0 {
-			t.Log(i+1, "requests")
-		}
-	}
+	})
 	for line := range strings.Lines(fetchText(t, admin+"/metrics")) {
 		if counted := strings.HasPrefix(line, "toolmend_checked") || strings.HasPrefix(line, "toolmend_retr"); counted && !strings.HasSuffix(line, " 0\n") {
 			t.Log("defaults:", strings.TrimSpace(line))
 		}
 	}
-	for _, s := range shares {
-		t.Logf("%s: %d of %d calls valid; %d turns without a call, %d cut, %d failed; %d output tokens", s.name, s.valid, s.calls, s.none, s.cut, s.failed, s.tokens)
-	}
+	t.Log(shares)
 	if always.calls == 0 || always.valid != always.calls || always.failed > 0 {
 		t.Errorf("under a grammar, %d of %d calls are valid and %d requests failed", always.valid, always.calls, always.failed)
 	}
