@@ -69,6 +69,7 @@ var mendCases = []struct {
 	{"a reason of its own inside a call", fragments("moor"), "eos", `error:broken_call`, ""},
 	{"whole again after each member", fragments("moor", `{"nights":1}`, `{"nights":1, "quay":"A"}`), "", `moor{"nights":1, "quay":"A"} tool_calls`, "resent_arguments"},
 	{"closed too early", fragments("moor", `{"nights":1}`, `, "quay":"A"}`), "", `moor{"nights":1, "quay":"A"} tool_calls`, "stray_json"},
+	{"another tool's markup between two objects", fragments("look", `{"at":"A"}<｜tool▁sep｜>moor<｜tool▁sep｜>{"at":"B"}`), "", `look{"at":"A"} error:broken_call`, ""},
 	{"two different arguments", fragments("moor", `{"quay":"A"}`, `{"nights":2}`), "", `moor{"quay":"A"} error:broken_call`, ""},
 	{"{} in halves, then the real ones", fragments("look", `{`, `}`, `{"at"`, `:"A"}`), "", `look{"at":"A"} tool_calls`, "stray_json"},
 	{"{} twice", fragments("look", `{}{}`), "", `look{} tool_calls`, "stray_json"},

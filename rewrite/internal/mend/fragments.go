@@ -86,6 +86,7 @@ type fragments struct {
 	snapshots bool     // this call's fragments have shown to be snapshots
 	early     bool     // the object has closed, but looks unfinished: its brace waits
 	fused     bool     // what follows the value belongs to another tool's call
+	parted    bool     // more than blanks and commas has stood between the value and a later one
 	restarts  int      // how often the text has been read anew
 }
 
@@ -236,6 +237,7 @@ func (f *fragments) surplus() []byte {
 		if len(rest) > 0 && bytes.IndexByte([]byte("<[`"), rest[0]) >= 0 {
 			rest = bytes.TrimLeftFunc(rest, func(r rune) bool { return r != '{' })
 		}
+		f.parted = f.parted || len(rest) < len(bytes.TrimLeft(f.after, ", \t\r\n"))
 		var next reading
 		next.text = rest[:next.follow(rest)]
 		_, repeats := cutJSONPrefix(f.text, next.text)

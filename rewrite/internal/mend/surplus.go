@@ -15,7 +15,8 @@ import (
 // This file deals with a server-parsed entry whose arguments are not one JSON object and no more.
 
 // splitSurplus makes a call of each further object that follows a closed call's arguments. The server must have
-// named the tool again or joined the calls' names, or else both objects must fit the tool.
+// named the tool again or joined the calls' names, or else both objects must fit the tool, with no markup between
+// them, which may name another.
 func (t *Turn) splitSurplus(c *call) {
 	for t.err == nil && c.server.named && c.server.json.Done() {
 		p := c.server
@@ -32,7 +33,7 @@ func (t *Turn) splitSurplus(c *call) {
 		kind := MissingFields
 		if !p.renamed {
 			kind = FusedCalls
-			if !t.fitsTool(c.Name, p.text) || !t.fitsTool(name, firstValue(surplus)) {
+			if p.parted || !t.fitsTool(c.Name, p.text) || !t.fitsTool(name, firstValue(surplus)) {
 				return
 			}
 		}
