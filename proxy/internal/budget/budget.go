@@ -110,7 +110,10 @@ func (a *Account) take(n int, ceiling int64) bool {
 	for began := now(); ; {
 		used := b.Used.Load()
 		if used+int64(n) > ceiling {
-			if now()-began > evictionTime || !b.makeRoom(a, size, ceiling-int64(n)) {
+			if since := a.waitingSince.Load(); since != 0 { // the wait for room is not the client's pause
+				a.waitingSince.CompareAndSwap(since, int64(now()))
+			}
+			if now()-began > evictionTime || !b.makeRoom(a, size, ceiling-int64(n)) && !bides(size) {
 				return false
 			}
 		} else if b.Used.CompareAndSwap(used, used+int64(n)) {

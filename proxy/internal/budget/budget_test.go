@@ -116,3 +116,11 @@ func TestUnchargedMemoryStopsLargeChargesUntilItIsFree(t *testing.T) {
 		}
 	}
 }
+
+func TestATinyRequestOutwaitsClientsThatHaveJustPaused(t *testing.T) {
+	b := New(1 << 20)
+	for range 8 {
+		hold(t, b, 128<<10, time.Nanosecond)
+	}
+	hold(t, b, tiny, 0)
+}

@@ -104,3 +104,15 @@ func (b *Budget) EvictIdle() {
 		a.evict()
 	}
 }
+
+// tiny is the most that a connection holds with a short request.
+const tiny = 48 << 10
+
+// bides lets an account that wants to be tiny wait and try again: clients that have only just paused, as in a flood
+// that is still arriving, do not give way yet.
+func bides(size int64) bool {
+	if size <= tiny {
+		time.Sleep(pause / 3)
+	}
+	return size <= tiny
+}
