@@ -85,12 +85,13 @@ func (a agent) doHardJob(t *testing.T, model scripted.Model, configuration strin
 	if a.readsPDF {
 		look, notes = append(look, a.view(repo.path("map.pdf"))), append(notes, "cannot read files such as PDFs")
 	}
+	// The commands linger, since Qwen Code on a busy machine can miss what one prints just before it exits.
 	prompts := a.play(t, model, configuration, repo, []turn{
-		{Reasoning: "Two things at once.", Calls: []call{a.run("sleep 1; cat tide.txt"), a.read(repo.path("port.txt"))}},
+		{Reasoning: "Two things at once.", Calls: []call{a.run("cat tide.txt; sleep 1"), a.read(repo.path("port.txt"))}},
 		{Reasoning: "Now the map.", Calls: look},
 		{Reasoning: "I think, and then forget to act."},
 		{Reasoning: "That is the old port.", Calls: []call{a.edit(repo.path("port.txt"), "Stromness", "Kirkwall")}},
-		{Reasoning: "The sign is next.", Text: "Painting the sign.", Calls: []call{a.run("tr a-z A-Z <port.txt | tee sign.txt")}},
+		{Reasoning: "The sign is next.", Text: "Painting the sign.", Calls: []call{a.run("tr a-z A-Z <port.txt | tee sign.txt; sleep 1")}},
 	})
 	for name, want := range map[string]string{"port.txt": "Kirkwall\n", "sign.txt": "KIRKWALL\n"} {
 		if got, err := os.ReadFile(repo.path(name)); string(got) != want {
