@@ -211,8 +211,12 @@ func TestWhatAWaitingRequestHoldsIsCharged(t *testing.T) {
 			for last := int64(-1); charged != last; time.Sleep(10 * time.Millisecond) {
 				last, heap, charged = charged, liveHeap()-before, r.proxy.budget.Used.Load()
 			}
-			if heap > charged*3/2+192*kib {
-				t.Errorf("the heap has grown by %d KiB, and %d are charged", heap/kib, charged/kib)
+			// Bytes that are still on their way go again, and what is held does not.
+			for end := time.Now().Add(5 * time.Second); heap > charged*3/2+192*kib; time.Sleep(50 * time.Millisecond) {
+				if time.Now().After(end) {
+					t.Fatalf("the heap has grown by %d KiB, and %d are charged", heap/kib, charged/kib)
+				}
+				heap, charged = liveHeap()-before, r.proxy.budget.Used.Load()
 			}
 		})
 	}
