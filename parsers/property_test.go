@@ -198,8 +198,10 @@ func TestRandomMarkup(t *testing.T) {
 
 var scripts = flag.Int("scripts", 300, "random turns for each family in TestRandomMarkup")
 
+var fuzzedEngine = flag.String("engine", "", "the one engine whose families FuzzParser takes")
+
 func FuzzParser(f *testing.F) {
-	families := Families()
+	families := slices.DeleteFunc(Families(), func(f *Family) bool { return *fuzzedEngine != "" && f.spec.Arguments != *fuzzedEngine })
 	index := map[string]uint8{}
 	for i, family := range families {
 		index[family.ID()] = uint8(i)
@@ -207,8 +209,8 @@ func FuzzParser(f *testing.F) {
 		f.Add(uint8(i), uint8(AllCalls), "It`s "+writerOf(family).calls(oneNote...))
 	}
 	for _, x := range loadFixtures(f) {
-		if !strings.HasPrefix(x.ID, x.Parser+"/") {
-			f.Add(index[x.Parser], uint8(AllCalls), x.Text)
+		if i, taken := index[x.Parser]; taken && !strings.HasPrefix(x.ID, x.Parser+"/") {
+			f.Add(i, uint8(AllCalls), x.Text)
 		}
 	}
 	f.Fuzz(func(t *testing.T, family, mode uint8, text string) {

@@ -2,18 +2,29 @@ package parsers
 
 import "slices"
 
-// A table is an ordered list of markers: the first that fits the input wins.
+// A table is an ordered list of markers: the first that fits the input wins. It is compact, since finding a model's
+// family builds the tables of all.
 type table struct {
 	all      []*marker
-	headless []*marker    // those that do not begin with a literal
-	byFirst  [256]*bucket // nil for a byte with which no other marker begins
+	headless []*marker // those that do not begin with a literal
+	buckets  []bucket
+	byFirst  [256]uint8 // a place in buckets, from 1; 0 for a byte with which no other marker begins
 }
 
 // A bucket holds the markers that can begin with one byte.
 type bucket struct {
 	markers []*marker
-	second  byteSet // the bytes with which they can go on
+	second  [256 / 8]uint8 // a bit for each byte with which they can go on
 }
+
+func (b *bucket) allow(c byte)       { b.second[c/8] |= 1 << (c % 8) }
+func (b *bucket) allows(c byte) bool { return b.second[c/8]&(1<<(c%8)) != 0 }
+
+// begins reports whether a marker's literal begins with c.
+func (t *table) begins(c byte) bool { return t.byFirst[c] != 0 }
+
+// bucket is for a byte that begins a literal.
+func (t *table) bucket(c byte) *bucket { return &t.buckets[t.byFirst[c]-1] }
 
 func newTable(patterns spelling, roles ...role) *table {
 	return new(table).with(patterns, false, roles...)
@@ -35,34 +46,35 @@ func (t *table) add(m *marker) {
 	t.all = append(t.all, m)
 	if m.head == "" {
 		t.headless = append(t.headless, m)
-		for _, b := range t.byFirst {
-			if b != nil {
-				b.markers = append(b.markers, m)
-			}
+		for i := range t.buckets {
+			t.buckets[i].markers = append(t.buckets[i].markers, m)
 		}
 		return
 	}
 	first := m.head[0]
-	if t.byFirst[first] == nil {
-		t.byFirst[first] = &bucket{markers: slices.Clone(t.headless)}
+	if !t.begins(first) {
+		t.buckets = append(t.buckets, bucket{markers: slices.Clone(t.headless)})
+		t.byFirst[first] = uint8(len(t.buckets)) // no literal begins with a blank, so it fits
 	}
-	b := t.byFirst[first]
+	b := t.bucket(first)
 	b.markers = append(b.markers, m)
 	if len(m.head) > 1 {
-		b.second[m.head[1]] = true
+		b.allow(m.head[1])
 		return
 	}
 	pair, found := []byte{first, 0}, new(token)
-	for c := range b.second {
+	for c := range 256 {
 		pair[1] = byte(c)
-		b.second[c] = b.second[c] || m.match(pair, false, found) != 0
+		if m.match(pair, false, found) != 0 {
+			b.allow(pair[1])
+		}
 	}
 }
 
 // skip counts the leading bytes of in at which no marker begins. It is for tables without headless markers.
 func (t *table) skip(in []byte) int {
 	for i, c := range in {
-		if b := t.byFirst[c]; b != nil && (i+1 == len(in) || b.second[in[i+1]]) {
+		if t.begins(c) && (i+1 == len(in) || t.bucket(c).allows(in[i+1])) {
 			return i
 		}
 	}
@@ -74,8 +86,8 @@ func (t *table) match(in []byte, roles role, final bool) (found token) {
 	candidates := t.all
 	if len(in) > 0 {
 		candidates = t.headless
-		if b := t.byFirst[in[0]]; b != nil {
-			candidates = b.markers
+		if t.begins(in[0]) {
+			candidates = t.bucket(in[0]).markers
 		}
 	}
 	for _, m := range candidates {

@@ -148,7 +148,7 @@ func (p *Parser) openingToken() token {
 		return token{}
 	}
 	// Framing with a fixed beginning is rare in prose, so it may wait in any scope.
-	if scope < AllCalls && !p.reasoning && p.family.atOpening.byFirst[rest[0]] != nil {
+	if scope < AllCalls && !p.reasoning && p.family.atOpening.begins(rest[0]) {
 		if t := p.family.atOpening.match(rest, toReasoning|toText, p.end != notEnded); t.role != 0 {
 			return t
 		}

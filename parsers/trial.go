@@ -154,7 +154,7 @@ func readFenced(p *Parser) bool {
 		if p.quotes.depth() < p.trial.depth {
 			return p.quoteFenced()
 		}
-		if p.family.inText.byFirst[rest[0]] != nil {
+		if p.family.inText.begins(rest[0]) {
 			switch t := p.textToken(p.listening() & (openers | message)); {
 			case t.role == partial:
 				return false
