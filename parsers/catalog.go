@@ -39,7 +39,9 @@ var builtin = sync.OnceValue(func() *Catalog {
 	}
 	decoder := yaml.NewDecoder(&namings)
 	for _, f := range c.families {
-		must(decoder.Decode(&f.naming))
+		var n naming
+		must(decoder.Decode(&n))
+		f.setNaming(n)
 		for _, name := range append(f.Aliases(), f.ID()) {
 			c.byName[plainName(name)] = f
 		}
@@ -89,7 +91,8 @@ func (c *Catalog) with(files []File) (*Catalog, error) {
 		if err != nil {
 			return nil, err
 		}
-		f := &Family{file: file, naming: d.naming}
+		f := &Family{file: file}
+		f.setNaming(d.naming)
 		if m := c.claimNames(f, own); m != nil {
 			return nil, file.locate(m)
 		}
@@ -179,15 +182,25 @@ func plainName(name string) string {
 // modelName returns a model's name, or a pattern, in the form in which the two are compared.
 func modelName(model string) string { return withHyphens.Replace(strings.ToLower(model)) }
 
+func (f *Family) setNaming(n naming) {
+	f.naming = n
+	for _, pattern := range n.Models {
+		f.patterns = append(f.patterns, modelName(pattern))
+	}
+	for _, pattern := range n.AmbiguousModels {
+		f.ambiguous = append(f.ambiguous, modelName(pattern))
+	}
+}
+
 // Detect returns the family that a model's name suggests, or nil.
 func (c *Catalog) Detect(model string) *Family {
 	name := modelName(model)
-	inName := func(pattern string) bool { return strings.Contains(name, modelName(pattern)) }
+	inName := func(pattern string) bool { return strings.Contains(name, pattern) }
 	for _, f := range c.orBuiltin().families {
 		switch {
-		case slices.ContainsFunc(f.naming.AmbiguousModels, inName):
+		case slices.ContainsFunc(f.ambiguous, inName):
 			return nil
-		case slices.ContainsFunc(f.naming.Models, inName):
+		case slices.ContainsFunc(f.patterns, inName):
 			return f.loaded()
 		}
 	}

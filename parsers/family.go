@@ -11,9 +11,10 @@ import (
 
 // A Family is the output format of a group of models. It is immutable.
 type Family struct {
-	file   File
-	naming naming
-	load   func() // compiles a built-in family, which sets all that follows
+	file                File
+	naming              naming
+	patterns, ambiguous []string // the naming's, in the form of modelName
+	load                func()   // compiles a built-in family, which sets all that follows
 
 	spec *description
 	engine

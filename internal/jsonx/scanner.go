@@ -221,7 +221,10 @@ func ValidString(value []byte) bool {
 	if !IsString(value) {
 		return false
 	}
-	s := Scan(value)
-	s.skipString()
-	return s.err == nil && s.pos == len(value)
+	end := 1 + Plain(value[1:])
+	if end == len(value)-1 {
+		return value[end] == '"'
+	}
+	n, closed := stringEnd(value[end:])
+	return closed && end+n == len(value)
 }

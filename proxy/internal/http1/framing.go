@@ -57,6 +57,9 @@ func (f *framing) done() bool { return f.state == complete }
 
 // next returns the next bytes of the body that p holds, perhaps none, and what follows them in p.
 func (f *framing) next(p []byte) (data, rest []byte, err error) {
+	if !f.afterCR {
+		p = f.skipUsual(p)
+	}
 	for ; len(p) > 0 && f.state != inData && f.state != complete; p = p[1:] {
 		f.overhead++
 		if f.overhead > maxOverhead || !f.step(p[0]) {
@@ -74,6 +77,25 @@ func (f *framing) next(p []byte) (data, rest []byte, err error) {
 		f.state = complete
 	}
 	return p[:n], p[n:], nil
+}
+
+// skipUsual does at once what step would, where p begins with the lines that nearly all chunks have between them.
+func (f *framing) skipUsual(p []byte) []byte {
+	const longestSize = 7
+	if f.state == afterData && len(p) >= 2 && string(p[:2]) == "\r\n" {
+		f.state, f.overhead, p = beforeSize, f.overhead+2, p[2:]
+	}
+	for n, size := 0, 0; f.state == beforeSize && n <= longestSize && n+2 <= len(p); n++ {
+		digit, isDigit := hexDigit(p[n])
+		if !isDigit {
+			if size > 0 && string(p[n:n+2]) == "\r\n" {
+				f.state, f.left, p = inData, size, p[n+2:]
+			}
+			break
+		}
+		size = size<<4 | digit
+	}
+	return p
 }
 
 // step takes one byte between two chunks' data, and reports whether it may stand there. A line must end in CRLF:

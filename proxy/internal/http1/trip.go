@@ -160,7 +160,9 @@ func (t *Trip) Says(p []byte) bool {
 			t.line = comment
 		case t.line == substance, t.line == blank && c != ' ' && c != '\t':
 			t.line = substance
-			if end := bytes.LastIndexAny(p[i:], "\r\n"); end >= 0 {
+			if p[len(p)-1] == '\n' {
+				t.line = blank
+			} else if end := bytes.LastIndexAny(p[i:], "\r\n"); end >= 0 {
 				t.Says(p[i+end:]) // for the kind of the last line
 			}
 			return true

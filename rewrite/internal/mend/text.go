@@ -47,7 +47,9 @@ func (t *Turn) parse(thought, text []byte) {
 	t.flow.reasoningIn += len(thought)
 	t.flow.contentIn += len(text)
 	if t.parser != nil {
-		t.parsed(t.parser.FeedReasoning(thought))
+		if len(thought) > 0 {
+			t.parsed(t.parser.FeedReasoning(thought))
+		}
 		t.parseContent(text)
 		return
 	}
