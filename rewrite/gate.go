@@ -26,6 +26,7 @@ type gate struct {
 	wasted  int             // output tokens of the generations given up, or their chunks where usage is unknown
 	kept    int             // how many of them a later generation has gone on from
 	denied  bool            // the retry budget has kept the request from being asked again
+	assured bool            // the budget had room when the attempt was planned, and it relies on that: see tradesGrammar
 	owed    *Failure        // why a generation that made calls was given up
 	reserve *reserve
 }
@@ -48,23 +49,23 @@ const (
 	requestsPerRetry = 5
 )
 
-// change adds to what is spent, and reports whether the budget allows that.
-func (b *RetryBudget) change(requests int, apply bool) bool {
+// change adds to what is spent if the budget allows that or it may be overdrawn, and reports whether it has.
+func (b *RetryBudget) change(requests int, overdraw bool) bool {
 	if b == nil {
 		return true
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	allowed := b.spent+requests <= retryBurst*requestsPerRetry
-	if allowed && apply {
+	allowed := overdraw || b.spent+requestsPerRetry <= retryBurst*requestsPerRetry
+	if allowed {
 		b.spent = max(b.spent+requests, 0)
 	}
 	return allowed
 }
 
-func (b *RetryBudget) earn()        { b.change(-1, true) }
-func (b *RetryBudget) allows() bool { return b.change(requestsPerRetry, false) }
-func (b *RetryBudget) spend() bool  { return b.change(requestsPerRetry, true) }
+func (b *RetryBudget) earn()                    { b.change(-1, true) }
+func (b *RetryBudget) allows() bool             { return b.change(0, false) }
+func (b *RetryBudget) spend(overdraw bool) bool { return b.change(requestsPerRetry, overdraw) }
 
 // checksTurn reports whether the request is of the kind that is asked again for a valid call.
 func (s *Session) checksTurn() bool { return s.request.callable() && s.request.n == 1 }
@@ -111,7 +112,7 @@ func (s *Session) configureGate(c *mend.Config) {
 	if s.defersFormat() {
 		c.Muted |= mend.Text
 	}
-	mayAskAgain := s.anotherCanFollow() && s.plan.Budget.allows()
+	mayAskAgain := s.anotherCanFollow() && (s.gate.assured || s.plan.Budget.allows())
 	switch {
 	case !mayAskAgain && s.gate.reserve == nil:
 		c.Hold = mend.HoldNone

@@ -44,10 +44,16 @@ func (s *Session) wantsGrammar() bool {
 		return true
 	case r.choice.required && s.enforcesChoice():
 		return false
-	case s.profile.AlwaysParses && s.plan.Route.Mode == config.ModeAuto && !s.plan.Budget.allows():
-		return true // raw text costs the server's own grammar, and no second generation would make up for that
+	case s.tradesGrammar() && !s.gate.assured:
+		return true
 	}
 	return r.choice.required || s.formatBlocksCalls() || r.tools.AnyStrict()
+}
+
+// tradesGrammar reports whether raw text costs the server's own grammar. That is worth it only if a second generation
+// can make up for it, so such an attempt is assured of one, even if others use up the budget meanwhile.
+func (s *Session) tradesGrammar() bool {
+	return s.profile.AlwaysParses && s.plan.Route.Mode == config.ModeAuto && s.plan.Route.Grammar != config.GrammarNever
 }
 
 // enforcesChoice reports whether the server by itself makes the model obey the request's tool_choice.

@@ -207,7 +207,7 @@ func (s *Session) tryRemedy(f *Failure) bool {
 	if !s.mayUse(s.remedy) {
 		return false
 	}
-	if s.remedy.budgeted && !s.plan.Budget.spend() {
+	if s.remedy.budgeted && !s.plan.Budget.spend(s.gate.assured) {
 		s.gate.denied = true
 		return false
 	}

@@ -129,6 +129,7 @@ func (s *Session) adopt(p Plan) *Failure {
 	}
 	s.template = s.findTemplate()
 	s.thinking = s.findThinking()
+	s.gate.assured = s.tradesGrammar() && p.Budget.allows()
 	s.grammar = s.chooseGrammar()
 	s.remedies = slices.DeleteFunc(slices.Clone(remedies), func(r *remedy) bool { return !r.suits(s) })
 	if f := s.admitConversation(); f != nil {

@@ -153,6 +153,24 @@ func TestTheRetryBudget(t *testing.T) {
 	expect(t, "generations and denials", fmt.Sprint(generations, refused), fmt.Sprint(200+20+199/5, 200-20-199/5))
 }
 
+func TestARequestThatGaveUpTheServersGrammarIsAskedAgain(t *testing.T) {
+	plan := autoPlan(t, "SERVER=llamacpp")
+	plan.Budget = new(RetryBudget)
+	var open []*rig
+	for range retryBurst + 5 {
+		open = append(open, newRig(t, plan, Chat, request(true)))
+	}
+	for i, r := range open {
+		if generations := len(r.play(t, 9, calling(badCall))); generations != 2 {
+			t.Fatalf("request %d had %d generations", i, generations)
+		}
+	}
+	late := newRig(t, plan, Chat, request(true))
+	if late.grammar == "" || len(late.play(t, 9, calling(badCall))) != 1 {
+		t.Error("with the budget overdrawn, a request is to keep the server's grammar, and have one generation")
+	}
+}
+
 func TestAHeldCallGoesLiveOnTime(t *testing.T) {
 	r := newRig(t, autoPlan(t, ""), Chat, request(true))
 	r.Begin(200, true)

@@ -19,8 +19,10 @@ import (
 const (
 	// probeWait is how long requests wait for a model's first probes, before they are served without.
 	probeWait = 3 * time.Second
-	// sideTimeout bounds one request of a probe or a recipe. A probe queues behind the server's other work.
-	sideTimeout = time.Minute
+	// probeTimeout bounds one request of a probe, which queues behind the server's other work.
+	probeTimeout = time.Minute
+	// recipeTimeout bounds one of a recipe, for which a client waits without keep-alives.
+	recipeTimeout = 10 * time.Second
 	// Probes that found no recipe are repeated after firstRetry, and then at twice the interval, up to lastRetry.
 	firstRetry, lastRetry = time.Minute, time.Hour
 	// doubtInterval is the least time between probes that a failed recipe or a sign of a restart asks for. One
@@ -193,7 +195,11 @@ func (s *Side) Post(path string, body [][]byte) (status int, answer []byte, err 
 	if s.headers == nil {
 		s.headers = ProbeHeaders(s.Client)
 	}
-	status, answer, err = s.Upstream.Ask(fasthttp.MethodPost, s.Prefix+path, bytes.Join(body, nil), s.headers, time.Now().Add(sideTimeout))
+	timeout := probeTimeout
+	if s.Client != nil {
+		timeout = recipeTimeout
+	}
+	status, answer, err = s.Upstream.Ask(fasthttp.MethodPost, s.Prefix+path, bytes.Join(body, nil), s.headers, time.Now().Add(timeout))
 	// A gateway may forbid the side routes alone, which is a fact about the model.
 	turnedAway := status == fasthttp.StatusUnauthorized || status == fasthttp.StatusForbidden || status == fasthttp.StatusTooManyRequests
 	s.denied = s.denied || turnedAway && (path == string(rewrite.Chat) || status == fasthttp.StatusTooManyRequests)
