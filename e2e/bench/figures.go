@@ -77,11 +77,16 @@ func figures(descriptors int) []figure {
 		compared("cpu-paced", cpuPerChunk(paced, chat, rawTurn), "CPU per chunk, paced, µs"),
 		compared("cpu-burst", cpuPerChunk(burst, chat, rawTurn), "CPU per chunk, burst, µs"),
 		compared("delay", delay, "Upstream write to client read, median, µs", "Upstream write to client read, p99, µs"),
-		compared("memory", memoryPerStream, "Memory per open stream after a 100 KB prompt, KiB"),
+		compared("memory", memoryPerStream(inArgument), "Memory per open stream after a 100 KB prompt, KiB"),
 		compared("idle", idleMemory, "RSS when idle, MiB"),
 		compared("request", cpuPerRequest, "CPU per 400 KB agent request, µs"),
 		byIDs("paced", paced),
 		byIDs("burst", burst),
+		{
+			name: "default-memory", recipe: true, measure: withRecipe(memoryPerStream(inProse)),
+			rows: []string{"Memory per open stream by token ids, default mode, with its 100 KB prompt kept, KiB"},
+		},
+		{name: "default-idle", recipe: true, measure: withRecipe(idleMemory), rows: []string{"RSS when idle, with all families and a vocabulary loaded, MiB"}},
 		alone("repair-paced", live, cpuPerChunk(paced, chat, parsedTurn), "CPU per server-parsed chunk, no recipe, paced, µs"),
 		alone("repair-burst", live, cpuPerChunk(burst, chat, parsedTurn), "CPU per server-parsed chunk, no recipe, burst, µs"),
 		alone("messages-paced", reparse, cpuPerChunk(paced, messages, rawTurn), "CPU per chunk, Messages API, paced, µs"),
@@ -166,20 +171,36 @@ func (w *stopwatch) between(frame, size int) time.Duration {
 	return w.read[read].Sub(w.written[frame])
 }
 
-func memoryPerStream(ctx context.Context, r *rig) ([]float64, error) {
+// mark is the word after which a held stream waits.
+const mark = " midway;"
+
+// inArgument waits where a call has gone out, so the request is needed no more.
+func inArgument() *turn { return rawTurn([]string{"Writing", " it.", mark, " done"}) }
+
+// inProse waits before its call, so the request is kept for asking again. Its first chunk has the ids of a long prompt.
+func inProse() *turn {
+	t := idsTurn([]string{"Writing", mark, " it.", " done"})
+	const key = `"prompt_token_ids":[`
+	t.frames[0] = bytes.Replace(t.frames[0], []byte(key), []byte(key+strings.Repeat("31415,", 25_000)), 1)
+	return t
+}
+
+func memoryPerStream(write func() *turn) method {
 	const streams = 2000
-	if err := r.warmUp(ctx, chat, rawTurn); err != nil {
-		return nil, err
+	return func(ctx context.Context, r *rig) ([]float64, error) {
+		if err := r.warmUp(ctx, chat, func([]string) *turn { return write() }); err != nil {
+			return nil, err
+		}
+		before, during := r.rss(), 0.0
+		err := hold(ctx, r, streams, strings.Repeat("some text ", 10_000), write(), func() { during = r.rss() })
+		return []float64{(during - before) / streams}, err
 	}
-	before, during := r.rss(), 0.0
-	err := hold(ctx, r, streams, strings.Repeat("some text ", 10_000), func() { during = r.rss() })
-	return []float64{(during - before) / streams}, err
 }
 
 // heldStreams watches silent streams for one default keep-alive interval, so that each gets one keep-alive.
 func heldStreams(streams int) method {
 	return func(ctx context.Context, r *rig) (values []float64, err error) {
-		err = hold(ctx, r, streams, shortPrompt, func() {
+		err = hold(ctx, r, streams, shortPrompt, inArgument(), func() {
 			start, before := time.Now(), r.cpu()
 			sleep(ctx, 15*time.Second)
 			millicores := 1000 * float64(r.cpu()-before) / float64(time.Since(start))
@@ -189,15 +210,13 @@ func heldStreams(streams int) method {
 	}
 }
 
-// hold stops n streams in the middle of their argument. Once every client has read that far it calls observe, and then
+// hold stops n streams after their mark. Once every client has read that far it calls observe, and then
 // lets them finish and checks them.
-func hold(ctx context.Context, r *rig, n int, prompt string, observe func()) error {
+func hold(ctx context.Context, r *rig, n int, prompt string, t *turn, observe func()) error {
 	if err := checkRoom(n); err != nil {
 		return err
 	}
-	const mark = " midway;"
-	t, resume := rawTurn([]string{"Writing", " it.", mark, " done"}), make(chan struct{})
-	last := t.frameWith(mark)
+	last, resume := t.frameWith(mark), make(chan struct{})
 	t.before = func(ctx context.Context, frame int) {
 		if frame == last+1 {
 			select {
@@ -216,12 +235,13 @@ func hold(ctx context.Context, r *rig, n int, prompt string, observe func()) err
 		}
 	}
 	done := make(chan error, 1)
-	go func() { done <- r.run(ctx, streams, 500*time.Microsecond) }()
+	gap := time.Duration(500+len(t.frames[0])/50) * time.Microsecond // so that no backlog is measured
+	go func() { done <- r.run(ctx, streams, gap) }()
 	for i := range n {
 		select {
 		case <-reached:
 		case err := <-done: // at the latest when ctx ends
-			return errors.Join(fmt.Errorf("only %d of %d clients saw the start of the argument", i, n), err)
+			return errors.Join(fmt.Errorf("only %d of %d clients saw the mark", i, n), err)
 		}
 	}
 	sleep(ctx, 500*time.Millisecond)

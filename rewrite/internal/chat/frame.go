@@ -98,6 +98,7 @@ func (r *Reader) Body(body []byte) *Frame {
 
 func (r *Reader) scan(doc []byte, whole bool) bool {
 	f := &r.frame
+	clear(f.Extra) // or a member of the first chunk, which may be large, would keep that for the whole stream
 	*f = Frame{Whole: whole, Choices: f.Choices[:0], Extra: f.Extra[:0]}
 	r.foreign = false
 	isChunk, flatError := false, false

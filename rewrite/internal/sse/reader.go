@@ -3,6 +3,7 @@ package sse
 
 import (
 	"bytes"
+	"sync"
 
 	"github.com/toolmend/toolmend/internal/jsonx"
 )
@@ -19,14 +20,23 @@ type Event struct {
 
 // A Reader takes a stream in pieces cut anywhere. The zero value is ready.
 type Reader struct {
-	raw, data []byte
-	line      int // where the unfinished line begins in raw
-	hasData   bool
+	raw       []byte
+	lent      *[]byte // the pool's handle of raw, if that is a large buffer
+	line      int     // where the unfinished line begins in raw
+	first     [2]int  // where the value of the first data line is in raw
+	joined    []byte  // the values of all data lines, if there are several
+	dataLines int
 	isError   bool
-	delivered bool // raw and data belong to the event that was last returned
+	delivered bool // raw and joined belong to the event that was last returned
 	afterCR   bool
 	crlf      bool // the stream ends its lines with CRLF
 }
+
+// largeBuffers are lent for the length of one event. With token ids, every answer of vLLM begins with an event that is
+// longer than its prompt, and that much garbage would double the memory of a stream.
+var largeBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+const minLarge, maxLarge = 4 << 10, 2 << 20
 
 var bom = []byte("\uFEFF")
 
@@ -41,7 +51,7 @@ func (r *Reader) Held() int {
 // Next consumes p up to the end of the next event, and returns the rest of p. It reports false if p ran out first.
 func (r *Reader) Next(p []byte, e *Event) (rest []byte, ok bool) {
 	if r.delivered {
-		*r = Reader{raw: jsonx.Reuse(r.raw), data: jsonx.Reuse(r.data), afterCR: r.afterCR, crlf: r.crlf}
+		r.reset()
 	}
 	// Nearly every event is one data line that is all there, and needs no copy.
 	if len(r.raw) == 0 && !r.afterCR && len(p) > 6 && string(p[:6]) == "data: " {
@@ -56,7 +66,7 @@ func (r *Reader) Next(p []byte, e *Event) (rest []byte, ok bool) {
 			continue
 		}
 		n := lineEnd(p)
-		r.raw = append(r.raw, p[:n]...)
+		r.add(p[:n])
 		if n == len(p) {
 			break
 		}
@@ -67,6 +77,25 @@ func (r *Reader) Next(p []byte, e *Event) (rest []byte, ok bool) {
 		}
 	}
 	return nil, false
+}
+
+func (r *Reader) add(p []byte) {
+	if r.lent == nil && len(r.raw)+len(p) > minLarge {
+		r.lent = largeBuffers.Get().(*[]byte)
+		r.raw = append((*r.lent)[:0], r.raw...)
+	}
+	r.raw = append(r.raw, p...)
+}
+
+func (r *Reader) reset() {
+	if r.lent != nil {
+		if cap(r.raw) <= maxLarge {
+			*r.lent = r.raw
+			largeBuffers.Put(r.lent)
+		}
+		r.raw = nil
+	}
+	*r = Reader{raw: jsonx.Reuse(r.raw), joined: jsonx.Reuse(r.joined), afterCR: r.afterCR, crlf: r.crlf}
 }
 
 // End returns the event that the stream left without its blank line, if there is one.
@@ -82,8 +111,29 @@ func (r *Reader) End(e *Event) bool {
 }
 
 func (r *Reader) deliver(e *Event) {
-	*e = Event{Raw: r.raw, Data: r.data, HasData: r.hasData, Error: r.isError}
+	*e = Event{Raw: r.raw, Data: r.data(), HasData: r.dataLines > 0, Error: r.isError}
 	r.delivered = true
+}
+
+func (r *Reader) data() []byte {
+	if r.dataLines > 1 {
+		return r.joined
+	}
+	return r.raw[r.first[0]:r.first[1]]
+}
+
+// addData takes the value with which raw ends.
+func (r *Reader) addData(value []byte) {
+	switch r.dataLines {
+	case 0:
+		r.first = [2]int{len(r.raw) - len(value), len(r.raw)}
+	case 1:
+		r.joined = append(r.joined, r.data()...)
+		fallthrough
+	default:
+		r.joined = append(append(r.joined, '\n'), value...)
+	}
+	r.dataLines++
 }
 
 // lineEnd returns the offset of the first CR or LF, or len(p). It looks at a window at a time, so that
@@ -137,10 +187,7 @@ func (r *Reader) endLine() bool {
 		r.isError = true
 		fallthrough
 	case "data":
-		if r.hasData {
-			r.data = append(r.data, '\n')
-		}
-		r.data, r.hasData = append(r.data, value...), true
+		r.addData(value)
 	}
 	if r.crlf && r.afterCR {
 		r.raw = append(r.raw, '\r')

@@ -58,6 +58,26 @@ func TestSpellings(t *testing.T) {
 	}
 }
 
+func TestReadersTakeTurnsWithLargeBuffers(t *testing.T) {
+	var readers [3]Reader
+	var e Event
+	for round := range 9 {
+		data := func(i int) string { return strings.Repeat(fmt.Sprint(round, i), minLarge) }
+		for i := range readers {
+			readers[i].Next([]byte("data: "+data(i)), &e)
+		}
+		for i := range readers {
+			r := &readers[i]
+			if _, ok := r.Next([]byte("\n\n"), &e); !ok || string(e.Data) != data(i) {
+				t.Fatalf("round %d: reader %d has %.20q", round, i, e.Data)
+			}
+			if r.Next([]byte("data: a\n\n"), &e); r.lent != nil || cap(r.raw) > minLarge {
+				t.Fatalf("round %d: reader %d keeps %d bytes", round, i, cap(r.raw))
+			}
+		}
+	}
+}
+
 // Cutting changes nothing, and the bytes that are passed on mean what the original ones did.
 func FuzzReader(f *testing.F) {
 	for _, c := range spellings {
