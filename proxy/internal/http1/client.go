@@ -40,6 +40,8 @@ type Client struct {
 const (
 	// connSize is about what a connection takes by itself, most of it for its goroutine.
 	connSize = 8 << 10
+	// usualHead is the size of the first buffer for a head, which becomes garbage with every request.
+	usualHead = 1 << 10
 	// overdraft is how long a client is waited for while there is no room for what it holds.
 	overdraft = time.Second
 	// farewell is how long an evicted client has to take its error.
@@ -112,7 +114,7 @@ func (c *Client) gatherHead() (size int, err error) {
 		if size > c.maxHead {
 			return size, errLargeHead
 		}
-		if err := c.readAhead(pieceSize, deadline); err != nil {
+		if err := c.readAhead(usualHead, deadline); err != nil {
 			return size, err
 		}
 	}
