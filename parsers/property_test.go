@@ -1,6 +1,7 @@
 package parsers
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -201,7 +202,12 @@ var scripts = flag.Int("scripts", 300, "random turns for each family in TestRand
 var fuzzedEngine = flag.String("engine", "", "the one engine whose families FuzzParser takes")
 
 func FuzzParser(f *testing.F) {
-	families := slices.DeleteFunc(Families(), func(f *Family) bool { return *fuzzedEngine != "" && f.spec.Arguments != *fuzzedEngine })
+	families := slices.DeleteFunc(Families(), func(f *Family) bool {
+		return *fuzzedEngine != "" && cmp.Or(f.spec.Arguments, "json") != *fuzzedEngine
+	})
+	if len(families) == 0 {
+		f.Fatalf("no family has the engine %q", *fuzzedEngine)
+	}
 	index := map[string]uint8{}
 	for i, family := range families {
 		index[family.ID()] = uint8(i)
