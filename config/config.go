@@ -14,9 +14,9 @@ import (
 
 // Config is every setting. It is not changed once loaded.
 type Config struct {
-	Listen          string        `env:"LISTEN" envDefault:":8080" form:"address" help:"where clients connect"`
+	Listen          string        `env:"LISTEN" envDefault:":8080" form:"address" help:"where clients connect: host:port, :port or a port"`
 	AdminListen     string        `env:"ADMIN_LISTEN" envDefault:":8081" form:"address" help:"where /healthz, /readyz, /metrics and /routes are served"`
-	EnvFile         string        `env:"ENV_FILE" help:"a file of these variables, which win over the environment; routes and LOG_LEVEL are reloaded when it changes"`
+	EnvFile         string        `env:"ENV_FILE" help:"a file of these variables, which win over the environment; settings of requests, routes and LOG_LEVEL are reloaded when it changes"`
 	Formats         string        `env:"FORMATS" reload:"true" help:"a folder of family files, which add to the built-in ones or replace them; reloaded when it changes"`
 	LogLevel        string        `env:"LOG_LEVEL" envDefault:"info" choices:"debug info warn error" reload:"true" help:"the least severe level that is logged"`
 	LogFormat       string        `env:"LOG_FORMAT" envDefault:"json" choices:"json console" help:"how log lines are written"`
@@ -61,7 +61,7 @@ type Route struct {
 	Server         Server         `env:"SERVER" envDefault:"auto" choices:"auto trtllm vllm sglang llamacpp generic" help:"the kind of upstream; auto asks its /v1/models"`
 	SplitReasoning bool           `env:"SPLIT_REASONING" envDefault:"false" help:"true if the server runs no reasoning parser, so that output may begin inside reasoning"`
 	Thinking       Thinking       `env:"THINKING" envDefault:"auto" choices:"auto on off" help:"whether the server thinks when a request has no switch; for SPLIT_REASONING, and not sent upstream"`
-	ReasoningField ReasoningField `env:"REASONING_FIELD" envDefault:"keep" choices:"keep reasoning reasoning_content both" help:"the field in which chat clients get reasoning"`
+	ReasoningField ReasoningField `env:"REASONING_FIELD" envDefault:"keep" choices:"keep reasoning reasoning_content both" help:"the field in which chat clients get reasoning; keep is the server's, or else reasoning_content"`
 	Arguments      Arguments      `env:"ARGUMENTS" envDefault:"auto" choices:"auto live whole" help:"when a call goes out: once it can no longer be asked again, as it comes, or once it is complete"`
 	Retries        int            `env:"RETRIES" envDefault:"1" help:"further generations allowed for one request"`
 	MarkerBan      MarkerBan      `env:"MARKER_BAN" envDefault:"auto" choices:"auto always never" help:"when structured output on vLLM bans the call opener; auto does from the first failure on"`

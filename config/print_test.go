@@ -1,11 +1,12 @@
 package config
 
 import (
-	"os"
-	"regexp"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/toolmend/toolmend/internal/generated"
 )
 
 func TestHelpListsEverySetting(t *testing.T) {
@@ -18,30 +19,22 @@ func TestHelpListsEverySetting(t *testing.T) {
 	}
 }
 
+//go:generate go test -run TestManualListsEverySetting -update
+
 func TestManualListsEverySetting(t *testing.T) {
-	manual, err := os.ReadFile("../docs/configuration.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	rows := map[string][]string{}
-	for _, m := range regexp.MustCompile("(?m)^\\| `(?:ROUTE_<n>_)?([A-Z_]+)` \\|(.*?)\\|(.*)\\|$").FindAllStringSubmatch(string(manual), -1) {
-		rows[m[1]] = m[2:]
-	}
-	for _, s := range slices.Concat(processSettings, routeSettings) {
-		row, listed := rows[s.name]
-		delete(rows, s.name)
-		if !listed || strings.Trim(row[0], " `") != s.fallback {
-			t.Errorf("%s, with default %q, has the row %q", s.name, s.fallback, row)
-			continue
-		}
-		for _, choice := range s.choices {
-			if !strings.Contains(row[0]+row[1], "`"+choice+"`") {
-				t.Errorf("the row of %s lacks %s", s.name, choice)
+	for name, settings := range map[string][]setting{"requests": inheritedSettings, "process": processSettings} {
+		table := "| Name | Default | Meaning |\n|---|---|---|\n"
+		for _, s := range settings {
+			fallback, meaning := "unset", strings.ToUpper(s.help[:1])+s.help[1:]
+			if s.fallback != "" {
+				fallback = "`" + s.fallback + "`"
 			}
+			if len(s.choices) > 0 {
+				meaning += " (`" + strings.Join(s.choices, "`, `") + "`)"
+			}
+			table += fmt.Sprintf("| `%s` | %s | %s |\n", s.name, fallback, meaning)
 		}
-	}
-	for name := range rows {
-		t.Errorf("the manual lists %s, which is no setting", name)
+		generated.Table(t, "../docs/configuration.md", "go generate ./config: "+name, table)
 	}
 }
 

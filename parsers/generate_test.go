@@ -3,40 +3,22 @@ package parsers
 import (
 	"cmp"
 	"encoding/json"
-	"flag"
 	"maps"
-	"os"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"go.yaml.in/yaml/v3"
-)
 
-var update = flag.Bool("update", false, "rewrite the generated tables")
+	"github.com/toolmend/toolmend/internal/generated"
+)
 
 // The chart's list of parsers and the manual's table come from the family files, and their schema from the Go types.
 func TestGeneratedTables(t *testing.T) {
-	for _, x := range []struct{ path, region, text string }{
-		{"../charts/toolmend/values.schema.json", `(?s)"PARSER": \{.*?"auto",\s*"none",([^\]]*")`, chartEnum()},
-		{"../docs/models.md", `(?s)<!-- go generate ./parsers -->\n(.*?)<!-- end -->`, familyTable()},
-		{"../docs/family.schema.json", `(?s)(.*)`, fileSchema()},
-	} {
-		data, err := os.ReadFile(x.path)
-		at := regexp.MustCompile(x.region).FindSubmatchIndex(data)
-		switch {
-		case at == nil:
-			t.Errorf("%s has no place for its table: %v", x.path, err)
-		case *update:
-			if err := os.WriteFile(x.path, slices.Concat(data[:at[2]], []byte(x.text), data[at[3]:]), 0o644); err != nil {
-				t.Error(err)
-			}
-		case string(data[at[2]:at[3]]) != x.text:
-			t.Errorf("%s is out of date: run go generate ./parsers", x.path)
-		}
-	}
+	generated.Part(t, "../charts/toolmend/values.schema.json", `(?s)"PARSER": \{.*?"auto",\s*"none",([^\]]*")`, chartEnum())
+	generated.Table(t, "../docs/models.md", "go generate ./parsers", familyTable())
+	generated.Part(t, "../docs/family.schema.json", `(?s)(.*)`, fileSchema())
 }
 
 func chartEnum() string {
@@ -56,14 +38,18 @@ func codeList(words []string) string {
 }
 
 func familyTable() string {
-	table := "| Family | Aliases | Name patterns | Arguments | Switch | Starts in reasoning |\n|---|---|---|---|---|---|\n"
+	table := "| Family | Aliases | Name patterns | Arguments | Grammar | Switch | Starts in reasoning |\n|---|---|---|---|---|---|---|\n"
 	for _, f := range Families() {
 		r := f.spec.Reasoning
 		kind := f.spec.Arguments
 		if f.spec.Write.Argument == "" {
 			kind = "json"
 		}
-		row := []string{codeList([]string{f.ID()}), codeList(f.Aliases()), codeList(f.Patterns()), kind, codeList(r.Switch), startsIn(r)}
+		grammar := "no"
+		if f.HasGrammar() {
+			grammar = "yes"
+		}
+		row := []string{codeList([]string{f.ID()}), codeList(f.Aliases()), codeList(f.Patterns()), kind, grammar, codeList(r.Switch), startsIn(r)}
 		table += strings.ReplaceAll("| "+strings.Join(row, " | ")+" |\n", "  ", " ")
 	}
 	return table

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/toolmend/toolmend/internal/capture"
+	"github.com/toolmend/toolmend/internal/generated"
 	"github.com/toolmend/toolmend/proxy/internal/upstream"
 	"github.com/toolmend/toolmend/rewrite"
 )
@@ -101,11 +102,13 @@ func TestHoldIsTheProxysTimeAndNotTheModels(t *testing.T) {
 	equal(t, "half a marker is held", hold(role, text("<tool")) > 0, true)
 }
 
+//go:generate go test -run TestOperationsPageListsEveryMetricAndReason -update
+
 func TestOperationsPageListsEveryMetricAndReason(t *testing.T) {
-	page, err := os.ReadFile("../docs/operations.md")
-	must(t, err)
+	const path = "../docs/operations.md"
 	families, err := start(t, die).proxy.reporter.Registry.Gather()
 	must(t, err)
+	table := "| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n"
 	exists := map[string]bool{"toolmend_capture": true} // the key of a capture's version
 	for _, family := range families {
 		if name := family.GetName(); strings.HasPrefix(name, "toolmend_") {
@@ -114,9 +117,12 @@ func TestOperationsPageListsEveryMetricAndReason(t *testing.T) {
 				labels = append(labels, "`"+label.GetName()+"`")
 			}
 			exists[name] = true
-			contains(t, string(page), "| `"+name+"` | "+strings.Join(labels, ", "))
+			table += fmt.Sprintf("| `%s` | %s | %s | %s |\n", name, strings.ToLower(family.GetType().String()), strings.Join(labels, ", "), family.GetHelp())
 		}
 	}
+	generated.Table(t, path, "go generate ./proxy", table)
+	page, err := os.ReadFile(path)
+	must(t, err)
 	for _, name := range regexp.MustCompile(`toolmend_[a-z_]+`).FindAllString(string(page), -1) {
 		equal(t, name+" exists", exists[name], true)
 	}

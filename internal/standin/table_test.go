@@ -2,12 +2,10 @@ package standin_test
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -17,18 +15,13 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/toolmend/toolmend/config"
+	"github.com/toolmend/toolmend/internal/generated"
 	"github.com/toolmend/toolmend/internal/naive"
 	"github.com/toolmend/toolmend/internal/standin"
 	"github.com/toolmend/toolmend/proxy"
 )
 
-var update = flag.Bool("update", false, "write the measured table to docs/faults.md")
-
-const (
-	docPath   = "../../docs/faults.md"
-	tableMark = "<!-- measured -->\n"
-	straight  = "straight"
-)
+const straight = "straight"
 
 var (
 	columns   = []string{straight, "auto", "repair", "buffer", "reparse"}
@@ -82,7 +75,7 @@ func TestFaultTable(t *testing.T) {
 		})
 	}
 	if measured == len(faults) { // -run may have left rows out
-		compareWithDoc(t, table)
+		generated.Part(t, "../../docs/faults.md", `(?s)<!-- measured -->\n\n(.*?)\n<!-- measured -->`, table)
 	}
 }
 
@@ -160,23 +153,4 @@ func cell(outcomes []outcome) string {
 		return outcomes[0].String()
 	}
 	return fmt.Sprintf("%s / %s / %s", outcomes[0], outcomes[1], outcomes[2])
-}
-
-func compareWithDoc(t *testing.T, table string) {
-	doc, err := os.ReadFile(docPath)
-	if err != nil {
-		t.Fatal(err)
-	}
-	parts := strings.Split(strings.ReplaceAll(string(doc), "\r\n", "\n"), tableMark)
-	if len(parts) != 3 {
-		t.Fatalf("%s should have its table between two lines %q", docPath, tableMark)
-	}
-	table = "\n" + table + "\n"
-	if *update {
-		if err := os.WriteFile(docPath, []byte(parts[0]+tableMark+table+tableMark+parts[2]), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	} else if parts[1] != table {
-		t.Errorf("%s differs from what was measured; go test ./internal/standin -run FaultTable -update rewrites it:\n%s", docPath, table)
-	}
 }
