@@ -55,7 +55,9 @@ func (p *planner) replan() {
 // one. The body must have been taken back; without it, only a lesson that needs no words is passed on.
 func (p *planner) learn(lesson rewrite.Lesson) {
 	if lesson == rewrite.DoubtsRecipe {
-		p.x.route.upstream.Doubt(p.subject)
+		if p.subject != nil { // the model may have left the listing since the recipe failed
+			p.x.route.upstream.Doubt(p.subject)
+		}
 		return
 	}
 	p.lessons = p.lessons.With(lesson)

@@ -122,6 +122,29 @@ func TestAModelIsProbedOnceUnderAnyName(t *testing.T) {
 	equal(t, "recipe", r.model().Get("recipe").Str, "named_choice")
 }
 
+// The listing changes between two generations, and the second is no longer for a model that is probed.
+func TestARecipeMayFailAsItsModelLeavesTheListing(t *testing.T) {
+	var r *rig
+	var left atomic.Bool
+	server := tensorRT(func(*standin.Options) {})
+	model := server.handler
+	server.handler = http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		switch isClients := req.Method == http.MethodPost && req.Header.Get("X-Toolmend-Probe") == ""; {
+		case isClients && left.CompareAndSwap(false, true):
+			r.proxy.routes.Load().fallback().upstream.Forget()
+			respond(400, `{"error":{"message":"not now"}}`)(w, req)
+		case req.URL.Path == "/v1/models" && left.Load():
+			respond(200, `{"data":[{"id":"one"},{"id":"other"}]}`)(w, req)
+		default:
+			model.ServeHTTP(w, req)
+		}
+	})
+	r = server.start(t, "SERVER=trtllm", "PARSER=deepseek_v31")
+	r.post(rewrite.Chat, chatStream).wantCall(t)
+	contains(t, r.line("model probed"), `"recipe":"named_choice"`)
+	r.failed()
+}
+
 func TestAProbeIsNotTakenForTheClientsRequest(t *testing.T) {
 	server := tensorRT(func(*standin.Options) {})
 	server.before = func(_ http.ResponseWriter, r *http.Request) {
