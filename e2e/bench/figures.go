@@ -167,8 +167,13 @@ func (w *stopwatch) afterRead(body []byte) {
 func (w *stopwatch) between(frame, size int) time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	return w.reached(size).Sub(w.written[frame])
+}
+
+// reached is the time of the read that brought the answer to size bytes.
+func (w *stopwatch) reached(size int) time.Time {
 	read, _ := slices.BinarySearch(w.sizes, size)
-	return w.read[read].Sub(w.written[frame])
+	return w.read[read]
 }
 
 // mark is the word after which a held stream waits.

@@ -71,16 +71,19 @@ func withRecipe(measure method) method {
 		if err := r.receive(ctx, first); err != nil {
 			return nil, err
 		}
-		for {
-			routes, err := r.askAdmin(ctx, "/routes")
-			switch {
-			case err != nil:
-				return nil, err
-			case !strings.Contains(routes, "probing"):
-				return measure(ctx, r)
-			}
-			sleep(ctx, 50*time.Millisecond)
+		if err := r.awaitProbes(ctx); err != nil {
+			return nil, err
 		}
+		return measure(ctx, r)
+	}
+}
+
+func (r *rig) awaitProbes(ctx context.Context) error {
+	for {
+		if routes, err := r.askAdmin(ctx, "/routes"); err != nil || !strings.Contains(routes, "probing") {
+			return err
+		}
+		sleep(ctx, 50*time.Millisecond)
 	}
 }
 

@@ -2,10 +2,11 @@
 
 // Command bench measures toolmend on loopback, beside nginx and Go's httputil.ReverseProxy, and prints a Markdown table.
 //
-//	go run ./e2e/bench [-rounds 3] [-only REGEXP] [-bin FILE] [-env NAME=value]...
+//	go run ./e2e/bench [-rounds 3] [-only REGEXP] [-bin FILE] [-env NAME=value]... [-peers]
 //
 // This process is both the upstream and the clients. Each measurement starts a fresh proxy between them, and counts
-// only if every answer was right. Start reading at figures.go.
+// only if every answer was right. Start reading at figures.go. With -peers the upstream is real vLLM, and the others
+// are LiteLLM, SMG and Forge: that is peers.go.
 package main
 
 import (
@@ -30,11 +31,13 @@ const (
 )
 
 type options struct {
-	binary  string
-	env     []string // added to toolmend's environment
-	rounds  int
-	only    *regexp.Regexp
-	workDir string
+	binary string
+	env    []string // added to toolmend's environment
+	rounds int
+	only   *regexp.Regexp
+	peers  bool
+
+	root, workDir string
 }
 
 func main() {
@@ -61,6 +64,7 @@ func parseFlags() *options {
 		return err
 	})
 	flag.Func("env", "a `NAME=value` for toolmend, such as ARGUMENTS=whole or GOMAXPROCS=1; may be repeated", o.addSetting)
+	flag.BoolVar(&o.peers, "peers", false, "instead of the figures, compare with LiteLLM, SMG and Forge in front of real vLLM; needs micromamba")
 	flag.Parse()
 	return o
 }
@@ -86,6 +90,9 @@ func run(ctx context.Context, o *options) error {
 	if o.rounds < 1 || o.rounds > maxRounds {
 		return fmt.Errorf("-rounds %d: want 1 to %d", o.rounds, maxRounds)
 	}
+	if o.peers && o.only.String() != "" {
+		return errors.New("-only does not apply to -peers")
+	}
 	descriptors, err := raiseDescriptorLimit()
 	if err != nil {
 		return err
@@ -103,6 +110,9 @@ func run(ctx context.Context, o *options) error {
 		if err := build(ctx, o.binary); err != nil {
 			return err
 		}
+	}
+	if o.peers {
+		return comparePeers(ctx, os.Stdout, o)
 	}
 	setup, err := describeSetup(ctx, o, slices.ContainsFunc(chosen, func(f figure) bool { return f.compared }))
 	if err != nil {

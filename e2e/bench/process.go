@@ -7,12 +7,16 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/toolmend/toolmend/internal/naive"
 )
 
 const startLimit = 10 * time.Second
@@ -20,14 +24,15 @@ const startLimit = 10 * time.Second
 // A process is a child that listens on loopback.
 type process struct {
 	listen, admin string // host:port; only toolmend has an admin port
+	ready         string // if set, a path that must answer 200 before it counts as started
 	cmd           *exec.Cmd
 	output        bytes.Buffer // may be read once exited is closed
 	exited        chan struct{}
 	err           error // the first failure to read its figures from /proc, which voids the measurement
 }
 
-// start runs cmd and waits until it accepts connections.
-func (p *process) start(ctx context.Context, cmd *exec.Cmd) error {
+// start runs cmd and waits until it serves.
+func (p *process) start(ctx context.Context, cmd *exec.Cmd, limit time.Duration) error {
 	p.cmd, p.exited = cmd, make(chan struct{})
 	cmd.Stdout, cmd.Stderr = &p.output, &p.output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
@@ -38,7 +43,7 @@ func (p *process) start(ctx context.Context, cmd *exec.Cmd) error {
 		_ = cmd.Wait() // it ends by being killed; an earlier end fails the measurement
 		close(p.exited)
 	}()
-	ctx, cancel := context.WithTimeout(ctx, startLimit)
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for {
 		select {
@@ -46,14 +51,25 @@ func (p *process) start(ctx context.Context, cmd *exec.Cmd) error {
 			return fmt.Errorf("it did not start\n%s", p.lastWords())
 		case <-ctx.Done():
 			p.stop()
-			return fmt.Errorf("it does not listen on %s: %w\n%s", p.listen, ctx.Err(), p.lastWords())
+			return fmt.Errorf("it does not serve on %s: %w\n%s", p.listen, ctx.Err(), p.lastWords())
 		case <-time.After(20 * time.Millisecond):
 		}
-		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", p.listen); err == nil {
-			conn.Close()
+		if p.serves(ctx) {
 			return nil
 		}
 	}
+}
+
+func (p *process) serves(ctx context.Context) bool {
+	if p.ready != "" {
+		_, err := (&naive.Client{HTTP: http.DefaultClient, BaseURL: "http://" + p.listen}).Get(ctx, p.ready)
+		return err == nil
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", p.listen)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
 }
 
 func (p *process) stop() {
@@ -70,21 +86,12 @@ func (p *process) lastWords() string {
 	return fmt.Sprintf("its output ends: %s", out[max(0, len(out)-800):])
 }
 
-// cpu is the user and system time of all threads so far. schedstat counts nanoseconds, where stat counts ticks.
-func (p *process) cpu() (total time.Duration) {
-	threads, _ := filepath.Glob(p.path("task/*/schedstat"))
-	for _, file := range threads {
-		var running time.Duration
-		if data, err := os.ReadFile(file); err == nil { // a thread may end meanwhile
-			_, err = fmt.Sscan(string(data), &running)
-			p.fail(err)
-		}
-		total += running
-	}
-	if total == 0 {
-		p.fail(fmt.Errorf("no CPU time in %s", p.path("task/*/schedstat")))
-	}
-	return total
+// cpu is the user and system time so far, in nanoseconds, of all threads and of those that have ended.
+func (p *process) cpu() time.Duration {
+	clock := int32(^p.cmd.Process.Pid<<3 | 2) // as clock_getcpuclockid(3) makes it
+	var t unix.Timespec
+	p.fail(os.NewSyscallError("reading the process's CPU clock", unix.ClockGettime(clock, &t)))
+	return time.Duration(t.Nano())
 }
 
 // rss is the resident memory in KiB.

@@ -51,7 +51,7 @@ func (p proxy) start(ctx context.Context, o *options, upstream string, settings 
 		env = slices.Concat(settings, o.env, []string{"TOOLMEND_LISTEN=" + listen, "TOOLMEND_ADMIN_LISTEN=" + admin, "TOOLMEND_UPSTREAM=" + upstream})
 	}
 	cmd.Env = env
-	return child, child.start(ctx, cmd)
+	return child, child.start(ctx, cmd, startLimit)
 }
 
 // nginxConfig takes the address to listen on and the upstream's URL. Every path is relative, so that it needs no root.

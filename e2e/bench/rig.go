@@ -31,7 +31,7 @@ func newRig(p proxy, child *process, up *upstream) *rig {
 type stream struct {
 	api     api
 	request string
-	turn    *turn
+	turn    *turn             // nil before a real server
 	onRead  func(body []byte) // if set, sees the answer so far after each read
 	body    []byte
 }
@@ -67,7 +67,9 @@ func (r *rig) receive(ctx context.Context, s *stream) error {
 		return err
 	}
 	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set(turnHeader, r.upstream.offer(s.turn))
+	if s.turn != nil {
+		req.Header.Set(turnHeader, r.upstream.offer(s.turn))
+	}
 	return r.fetch(req, s)
 }
 

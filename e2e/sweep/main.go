@@ -175,6 +175,9 @@ func report(w io.Writer, o *options, results []result) (ok bool, err error) {
 			printPath(w, path, results)
 		}
 	}
+	if o.peers != nil {
+		printPeers(w, o.peers, results)
+	}
 	if o.known == "" {
 		printList(w, "Failed in mode "+defaultMode, failed)
 		ok = len(failed) == 0

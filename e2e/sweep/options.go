@@ -22,6 +22,8 @@ type options struct {
 	binary, modelName, running   string
 	known                        string
 	quick, update, docs, verbose bool
+
+	peers []string // the names of those to play
 }
 
 // parseOptions takes flags before, between and after the other arguments. It exits on a flag that it cannot read.
@@ -42,6 +44,7 @@ func parseOptions(args []string) (*options, error) {
 		return err
 	})
 	f.BoolVar(&o.quick, "quick", false, "play only what the last line needs: auto, and the server alone where auto is not right")
+	f.BoolFunc("peers", "also play through LiteLLM, SMG and Forge, in front of vLLM", o.addPeers)
 	f.IntVar(&o.cuts, "cuts", 20, "the `number` of places at which a call of each family is cut")
 	f.IntVar(&o.jobs, "jobs", 3, "the `number` of families played at once")
 	f.Func("bin", "this `file`, instead of a toolmend built from the checkout", func(path string) (err error) {
@@ -87,6 +90,8 @@ func (o *options) check() error {
 		return errors.New("--docs needs the figures that --quick leaves out")
 	case o.running != "" && (o.modelName != "" || o.server == "llamacpp"):
 		return errors.New("--running is for vllm and sglang, and leaves the model's name to serve.sh")
+	case o.peers != nil && (o.server != "vllm" || o.quick || o.docs):
+		return errors.New("--peers is for vllm, without --quick and --docs")
 	case o.known != "" && !o.update:
 		_, err := os.Stat(o.known)
 		return err
@@ -96,7 +101,9 @@ func (o *options) check() error {
 
 func (o *options) partial() bool { return o.only != nil || len(o.families) > 0 }
 
-func (o *options) paths() []string { return append([]string{alone, defaultMode}, o.modes...) }
+func (o *options) paths() []string {
+	return slices.Concat([]string{alone, defaultMode}, o.modes, o.peers)
+}
 
 func (o *options) selects(c textCase) bool {
 	inFamily := len(o.families) == 0 || slices.Contains(o.families, c.Family)

@@ -101,12 +101,12 @@ func playFamily(o *options, m model, cases []textCase) ([]result, error) {
 		results[i] = result{c, map[string][len(ways)]play{}}
 	}
 	for _, path := range o.paths()[1:] {
-		if err := playPath(o.binary, path, m, results); err != nil {
+		if err := playPath(o, path, m, results); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}
 	compared := slices.DeleteFunc(slices.Clone(results), func(r result) bool { return o.quick && r.worst(defaultMode) == right })
-	if err := playPath(o.binary, alone, m, compared); err != nil {
+	if err := playPath(o, alone, m, compared); err != nil {
 		return nil, fmt.Errorf("%s: %w", alone, err)
 	}
 	// A server that died behind toolmend has only shown as errors.
@@ -114,10 +114,10 @@ func playFamily(o *options, m model, cases []textCase) ([]result, error) {
 	return results, err
 }
 
-func playPath(binary, path string, m model, results []result) error {
+func playPath(o *options, path string, m model, results []result) error {
 	url := m.url
 	if path != alone {
-		proxy, stop, err := startToolmend(binary, m, "", modeSetting(path)...)
+		proxy, stop, err := startProxy(o, path, m)
 		if err != nil {
 			return err
 		}

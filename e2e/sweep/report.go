@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/toolmend/toolmend/e2e/peers"
 )
 
 // A tally counts the results of one path.
@@ -67,6 +69,8 @@ func printPath(w io.Writer, path string, results []result) {
 	title := "Through toolmend, mode " + path
 	if path == alone {
 		title = "The server alone"
+	} else if _, isPeer := peers.Named(path); isPeer {
+		title = "Through " + path
 	}
 	fmt.Fprintf(w, "\n%s\n", title)
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
@@ -93,7 +97,7 @@ func printPath(w io.Writer, path string, results []result) {
 			worse = append(worse, r.summary(path))
 		}
 	}
-	printList(w, "Made worse by mode "+path, worse)
+	printList(w, "Made worse by "+path, worse)
 }
 
 // summary is a line on the ways in which a path is not right.

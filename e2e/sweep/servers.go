@@ -70,7 +70,7 @@ func connectPython(o *options, plan []batch) (*scripted.Server, error) {
 		return nil, err
 	}
 	defer log.Close()
-	s, err := scripted.Start(filepath.Join(o.root, "e2e", "servers", "serve.sh"), log, args...)
+	s, err := scripted.Start(o.serveScript(), log, args...)
 	if err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, tail(log.Name()))
 	}
