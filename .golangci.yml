@@ -27,19 +27,22 @@ linters:
           files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/*.go,internal/cli/**,internal/standin/**,internal/naive/**}"]
         report:
           deny: [{pkg: github.com/toolmend/toolmend/proxy/internal/report, desc: it is above this package}]
-          files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/*.go,proxy/internal/report/**,internal/cli/**,internal/standin/**,internal/naive/**}"]
+          files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/*.go,proxy/internal/report/**,proxy/internal/tracing/**,internal/cli/**,internal/standin/**,internal/naive/**}"]
         store:
           deny: [{pkg: github.com/toolmend/toolmend/proxy/internal/store, desc: it is above this package}]
           files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/*.go,proxy/internal/store/**,internal/cli/**,internal/standin/**,internal/naive/**}"]
         upstream:
           deny: [{pkg: github.com/toolmend/toolmend/proxy/internal/upstream, desc: it is above this package}]
-          files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/*.go,proxy/internal/report/**,proxy/internal/upstream/**,internal/cli/**,internal/standin/**,internal/naive/**}"]
+          files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/*.go,proxy/internal/upstream/**,internal/cli/**,internal/standin/**,internal/naive/**}"]
+        tracing:
+          deny: [{pkg: github.com/toolmend/toolmend/proxy/internal/tracing, desc: it is above this package}]
+          files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/*.go,proxy/internal/upstream/**,proxy/internal/tracing/**,internal/cli/**,internal/standin/**,internal/naive/**}"]
         budget:
           deny: [{pkg: github.com/toolmend/toolmend/proxy/internal/budget, desc: it is above this package}]
           files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/**,internal/cli/**,internal/standin/**,internal/naive/**}"]
         http1:
           deny: [{pkg: github.com/toolmend/toolmend/proxy/internal/http1, desc: it is above this package}]
-          files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/*.go,proxy/internal/report/**,proxy/internal/upstream/**,proxy/internal/http1/**,internal/cli/**,internal/standin/**,internal/naive/**}"]
+          files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/*.go,proxy/internal/report/**,proxy/internal/upstream/**,proxy/internal/tracing/**,proxy/internal/http1/**,internal/cli/**,internal/standin/**,internal/naive/**}"]
         capture:
           deny: [{pkg: github.com/toolmend/toolmend/internal/capture, desc: it is above this package}]
           files: ["!$test", "!${base-path}/{e2e/**,main.go,proxy/**,internal/cli/**,internal/standin/**,internal/naive/**,internal/capture/**}"]

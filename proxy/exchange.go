@@ -13,6 +13,7 @@ import (
 	"github.com/toolmend/toolmend/proxy/internal/budget"
 	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/proxy/internal/report"
+	"github.com/toolmend/toolmend/proxy/internal/tracing"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -51,6 +52,7 @@ type exchange struct {
 	handler handler
 	reply   http1.Reply
 	outcome report.Outcome
+	trace   *tracing.Request // nil with traces off
 
 	trip      *http1.Trip   // nil between trips
 	lastHeard time.Time     // when the upstream last said something, or the trip began
@@ -69,6 +71,7 @@ func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
 	x := &exchange{proxy: p, ctx: ctx, client: client, reply: http1.NewReply(ctx, client, now)}
 	x.body.Account, x.own.Account, x.held.Account = client.Account, client.Account, client.Account
 	x.handler, x.outcome.Began = relay{x}, now
+	x.trace = p.tracer.Begin(&ctx.Request.Header, &x.outcome)
 	x.begin()
 	x.respond()
 }
@@ -136,6 +139,7 @@ func (x *exchange) failOnPanic() {
 
 // send begins a trip with the request's head, and its body if that is at hand.
 func (x *exchange) send(request http1.Request, body [][]byte) {
+	request.Trace = x.trace.BeginAttempt(request.Target, &x.route.Upstream)
 	trip, err := x.route.upstream.Begin()
 	if err != nil {
 		x.outcome.Cause = err
@@ -237,6 +241,7 @@ func (x *exchange) receiveHead(p []byte) (rest []byte) {
 		return nil
 	}
 	x.lastHeard = time.Now()
+	x.trace.Answered(answer.StatusCode())
 	if !x.reply.Committed {
 		http1.CopyHead(&x.ctx.Response.Header, &answer.Header, &x.route.Upstream)
 	}
@@ -268,20 +273,21 @@ func (x *exchange) ended(cut *rewrite.Failure) {
 		x.fail(cut)
 		return
 	}
-	x.endTrip()
+	x.endTrip(cut)
 	x.outcome.Record.EndGeneration(cut)
 	x.handler.end(cut)
 }
 
 func (x *exchange) fail(f *rewrite.Failure) {
-	x.endTrip()
+	x.endTrip(f)
 	x.handler.fail(f)
 }
 
 // finish is for the handler: no more output follows.
 func (x *exchange) finish(f *rewrite.Failure) { x.done, x.outcome.Failure = true, f }
 
-func (x *exchange) endTrip() {
+func (x *exchange) endTrip(cut *rewrite.Failure) {
+	x.trace.EndAttempt(cut)
 	x.mu.Lock()
 	t := x.trip
 	x.trip = nil
@@ -339,7 +345,7 @@ func (x *exchange) close() {
 	if !x.done || x.reply.Aborted && o.Failure == nil {
 		x.finish(cmp.Or(x.cancelled.Load(), clientFailure(nil)))
 	}
-	x.endTrip()
+	x.endTrip(o.Failure)
 	x.stopWatching()
 	x.body.Free()
 	x.reply.Discard()
@@ -347,10 +353,13 @@ func (x *exchange) close() {
 	x.own.Set(0)
 
 	o.API, o.Status, o.Streamed = x.api, x.ctx.Response.StatusCode(), x.reply.IsStream
-	o.Traceparent = x.ctx.Request.Header.Peek("Traceparent")
+	o.Traceparent = x.ctx.Request.Header.Peek(http1.Traceparent)
 	if x.proxy.cfg.AccessLog {
 		o.Access = x.access()
 	}
 	x.handler.describe(o)
+	if x.trace != nil {
+		x.trace.End(x.route.Name, x.shownPath())
+	}
 	x.route.report.Report(o)
 }

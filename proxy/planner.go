@@ -29,13 +29,13 @@ func (p *planner) replan() {
 	r := p.x.route
 	var listing *servers.Listing
 	if r.needsListing() {
-		listing = r.upstream.Listing(&p.x.ctx.Request.Header, p.model.Prefix)
+		listing = r.upstream.Listing(&p.x.ctx.Request.Header, p.model.Prefix, p.x.trace.Span())
 	}
 	facts := r.upstream.Facts(listing, p.model)
 	facts.Lessons |= p.lessons
 	p.subject = r.subject(p.x.proxy.cfg, facts)
 	if p.subject != nil && p.request.WantsRawText() {
-		facts.Findings = r.upstream.Probe(p.subject, &p.x.ctx.Request.Header)
+		facts.Findings = r.upstream.Probe(p.subject, &p.x.ctx.Request.Header, p.x.trace.Span())
 	} else if p.subject != nil {
 		facts.Findings, _ = r.upstream.Findings(p.subject)
 	}
@@ -43,7 +43,7 @@ func (p *planner) replan() {
 	p.plan = plan
 	p.lacksAPI = p.x.api != rewrite.Chat && facts.Lessons.Has(p.x.api.Lacked())
 	if facts.Findings.Recipe() != "" {
-		p.plan.Upstream = &upstream.Side{Upstream: r.upstream, Prefix: p.model.Prefix, Client: &p.x.ctx.Request.Header}
+		p.plan.Upstream = &upstream.Side{Upstream: r.upstream, Prefix: p.model.Prefix, Client: &p.x.ctx.Request.Header, Span: p.x.trace.Span()}
 	}
 	p.plan.Memory, p.plan.Stores = &p.x.held, p.stored.Keeps
 	if why != "" {

@@ -23,6 +23,7 @@ import (
 	"github.com/toolmend/toolmend/proxy/internal/http1"
 	"github.com/toolmend/toolmend/proxy/internal/report"
 	"github.com/toolmend/toolmend/proxy/internal/store"
+	"github.com/toolmend/toolmend/proxy/internal/tracing"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -32,8 +33,9 @@ type Proxy struct {
 	log      *zap.Logger
 	reporter *report.Reporter
 	budget   *budget.Budget
-	captures *capture.Store // nil if capture is off
-	store    *store.Store   // nil if Responses are not stored
+	captures *capture.Store  // nil if capture is off
+	store    *store.Store    // nil if Responses are not stored
+	tracer   *tracing.Tracer // nil if traces are off
 	routes   atomic.Pointer[routeTable]
 	server   *fasthttp.Server
 	admin    *fasthttp.Server
@@ -91,6 +93,11 @@ func New(cfg *config.Config, log *zap.Logger, version string) (*Proxy, error) {
 // for a program that does nothing but serve.
 func (p *Proxy) BoundMemory() { p.budget.BoundProcess() }
 
+// Trace sends OpenTelemetry traces, if the OTEL_ variables in environ ask for them. It must be called before Serve.
+func (p *Proxy) Trace(environ []string, version string) {
+	p.tracer = tracing.Start(environ, version, p.log)
+}
+
 // Serve serves clients until Shutdown.
 func (p *Proxy) Serve(l net.Listener) error {
 	return p.server.Serve(&http1.Listener{Listener: l, Log: p.log, Budget: p.budget, MaxHead: int(p.cfg.MaxHeaderBytes), Patience: p.cfg.ClientTimeout})
@@ -141,6 +148,7 @@ func (p *Proxy) Shutdown(ctx context.Context) error {
 		u.CloseIdle()
 	}
 	p.store.Close()
+	p.tracer.Close()
 	if err != nil && !errors.Is(err, drain.Err()) {
 		return fmt.Errorf("closing the listener: %w", err)
 	}

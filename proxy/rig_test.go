@@ -64,9 +64,16 @@ func startAt(t *testing.T, upstream string, settings ...string) *rig {
 
 func startWith(t *testing.T, cfg *config.Config, clients net.Listener, options ...zap.Option) *rig {
 	t.Helper()
+	return startIn(t, nil, cfg, clients, options...)
+}
+
+// startIn also takes the variables of traces.
+func startIn(t *testing.T, environ []string, cfg *config.Config, clients net.Listener, options ...zap.Option) *rig {
+	t.Helper()
 	core, logs := observer.New(zap.DebugLevel)
 	p, err := New(cfg, zap.New(core, options...), "v-test")
 	must(t, err)
+	p.Trace(environ, "v-test")
 	admin, transport := listen(t), &http.Transport{DisableCompression: true}
 	r := &rig{T: t, proxy: p, addr: clients.Addr().String(), admin: admin.Addr().String(), logs: logs, client: &http.Client{
 		Transport: transport, Timeout: patience,

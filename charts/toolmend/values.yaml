@@ -78,6 +78,7 @@ readinessProbe:
   httpGet: {path: /readyz, port: toolmend-admin}
   periodSeconds: 5
   timeoutSeconds: 5
+# More variables, such as those that turn traces on: [{name: OTEL_EXPORTER_OTLP_ENDPOINT, value: "http://collector:4318"}]
 extraEnv: []
 extraVolumeMounts: []
 extraVolumes: []

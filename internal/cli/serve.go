@@ -36,6 +36,7 @@ func serve(ctx context.Context, version string, environ []string) error {
 		return err
 	}
 	p.BoundMemory()
+	p.Trace(environ, version)
 	admin, err := net.Listen("tcp", cfg.AdminListen)
 	if err != nil {
 		return fmt.Errorf("TOOLMEND_ADMIN_LISTEN: %w", err)

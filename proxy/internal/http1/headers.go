@@ -23,10 +23,36 @@ type Request struct {
 	Header *fasthttp.RequestHeader // the client's
 	Target []byte                  // the path and query
 	Length int                     // of the body, or Chunked
+	Trace  *TraceContext           // in place of the client's, unless nil
 
 	Rewritten  bool // the body is toolmend's, which reads the answer, so neither is compressed
 	Translated bool // it goes to another API's endpoint
 	Upgrade    bool // it asks for a WebSocket
+}
+
+// The headers of a TraceContext.
+const (
+	Traceparent = "Traceparent"
+	Tracestate  = "Tracestate"
+)
+
+// A TraceContext is W3C's: it names the span of which a request is a part.
+type TraceContext struct{ Parent, State string }
+
+// Replaces reports whether a client's header gives way to the context, which may be nil.
+func (c *TraceContext) Replaces(name string) bool {
+	return c != nil && (name == Traceparent || name == Tracestate)
+}
+
+// Headers returns the context's names and values, or none for nil.
+func (c *TraceContext) Headers() [][2]string {
+	switch {
+	case c == nil:
+		return nil
+	case c.State == "":
+		return [][2]string{{Traceparent, c.Parent}}
+	}
+	return [][2]string{{Traceparent, c.Parent}, {Tracestate, c.State}}
 }
 
 // digests are the headers that no longer hold once a body has changed.
@@ -72,13 +98,13 @@ func (r *Request) Headers() iter.Seq2[[]byte, []byte] {
 		connection := cloneAll(h.PeekAll(fasthttp.HeaderConnection))
 		for key, value := range h.AllInOrder() { // All would parse the cookies and write them anew
 			name := string(key)
-			local := name == fasthttp.HeaderHost || name == fasthttp.HeaderExpect || hopByHop(key, connection)
+			local := name == fasthttp.HeaderHost || name == fasthttp.HeaderExpect || hopByHop(key, connection) || r.Trace.Replaces(name)
 			outdated := r.Rewritten && (name == fasthttp.HeaderAcceptEncoding || name == fasthttp.HeaderContentEncoding || slices.Contains(digests, name))
 			if !local && !outdated && !yield(key, value) {
 				return
 			}
 		}
-		var added [][2]string
+		added := r.Trace.Headers()
 		if r.Rewritten {
 			added = append(added, [2]string{fasthttp.HeaderAcceptEncoding, "identity"})
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/toolmend/toolmend/proxy/internal/http1"
+	"github.com/toolmend/toolmend/proxy/internal/tracing"
 )
 
 const (
@@ -33,6 +34,18 @@ func ProbeHeaders(client *fasthttp.RequestHeader) Headers {
 		}
 	}
 	return headers
+}
+
+// askWithin is Ask as a child of a span, which may be nil.
+func (u *Upstream) askWithin(parent *tracing.Span, method, path string, body []byte, headers Headers, deadline time.Time) (status int, answer []byte, err error) {
+	span := parent.Ask(method, path, &u.Address)
+	if own := span.Context(); own != nil {
+		headers = slices.DeleteFunc(slices.Clone(headers), func(header [2]string) bool { return own.Replaces(header[0]) })
+		headers = append(headers, own.Headers()...)
+	}
+	status, answer, err = u.Ask(method, path, body, headers, deadline)
+	span.EndAsk(status, err)
+	return status, answer, err
 }
 
 // Ask makes one request of toolmend's own, with a JSON body or none. An answer over 8 MiB is an error.

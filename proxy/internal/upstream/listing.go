@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolmend/toolmend/internal/servers"
 	"github.com/toolmend/toolmend/proxy/internal/http1"
+	"github.com/toolmend/toolmend/proxy/internal/tracing"
 )
 
 // How long the result of asking for a listing stands.
@@ -46,7 +47,7 @@ func listingKey(client *fasthttp.RequestHeader, prefix string) hash {
 // Listing returns the models that a client is shown, or nil, and asks for them if need be. One that is merely old is
 // renewed off the request's path. After a failure the last one serves: a cut answer is not always a restart, and
 // a restart seldom brings another server.
-func (u *Upstream) Listing(client *fasthttp.RequestHeader, prefix string) *servers.Listing {
+func (u *Upstream) Listing(client *fasthttp.RequestHeader, prefix string, span *tracing.Span) *servers.Listing {
 	u.checkPool()
 	key := listingKey(client, prefix)
 	known, _ := u.listings.Get(key)
@@ -54,11 +55,11 @@ func (u *Upstream) Listing(client *fasthttp.RequestHeader, prefix string) *serve
 	case u.stands(known):
 		return known.listing
 	case known.listing == nil || known.epoch != u.epoch.Load():
-		return u.renew(key, prefix, ProbeHeaders(client))
+		return u.renew(key, prefix, ProbeHeaders(client), span)
 	}
 	go func(headers Headers) {
 		defer http1.LogPanic(u.log)
-		u.renew(key, prefix, headers)
+		u.renew(key, prefix, headers, span)
 	}(ProbeHeaders(client))
 	return known.listing
 }
@@ -68,13 +69,13 @@ func (u *Upstream) stands(known listed) bool {
 }
 
 // renew asks for a listing. Callers with the same key share one request.
-func (u *Upstream) renew(key hash, prefix string, headers Headers) *servers.Listing {
+func (u *Upstream) renew(key hash, prefix string, headers Headers, span *tracing.Span) *servers.Listing {
 	result, _, _ := u.asking.Do(string(key[:]), func() (any, error) {
 		known, _ := u.listings.Get(key)
 		if u.stands(known) {
 			return known.listing, nil
 		}
-		found, age := u.list(prefix, headers)
+		found, age := u.list(prefix, headers, span)
 		if found != nil {
 			if known.listing != nil && !known.listing.Equal(found) {
 				u.Forget()
@@ -90,7 +91,7 @@ func (u *Upstream) renew(key hash, prefix string, headers Headers) *servers.List
 }
 
 // list asks under the prefix, and then without. It also returns how long the result stands.
-func (u *Upstream) list(prefix string, headers Headers) (*servers.Listing, time.Duration) {
+func (u *Upstream) list(prefix string, headers Headers, span *tracing.Span) (*servers.Listing, time.Duration) {
 	deadline := time.Now().Add(AskTimeout)
 	select {
 	case u.slots <- struct{}{}:
@@ -98,9 +99,9 @@ func (u *Upstream) list(prefix string, headers Headers) (*servers.Listing, time.
 	case <-time.After(AskTimeout):
 		return nil, 0
 	}
-	status, body, err := u.Ask(fasthttp.MethodGet, prefix+"/v1/models", nil, headers, deadline)
+	status, body, err := u.askWithin(span, fasthttp.MethodGet, prefix+"/v1/models", nil, headers, deadline)
 	if status == fasthttp.StatusNotFound && prefix != "" {
-		status, body, err = u.Ask(fasthttp.MethodGet, "/v1/models", nil, headers, deadline)
+		status, body, err = u.askWithin(span, fasthttp.MethodGet, "/v1/models", nil, headers, deadline)
 	}
 	switch {
 	case errors.Is(err, fasthttp.ErrTimeout):

@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolmend/toolmend/internal/servers"
 	"github.com/toolmend/toolmend/proxy/internal/http1"
+	"github.com/toolmend/toolmend/proxy/internal/tracing"
 	"github.com/toolmend/toolmend/rewrite"
 )
 
@@ -78,7 +79,7 @@ func (u *Upstream) Findings(s *Subject) (findings *rewrite.Findings, probing boo
 // Probe is Findings for a request that would use them. It starts the probes that are due, with the client's
 // credentials, and waits a short while for those that come first or after a restart. A model can also be replaced
 // without any sign, so its template is looked at after each long pause, and otherwise as often as the listing.
-func (u *Upstream) Probe(s *Subject, client *fasthttp.RequestHeader) *rewrite.Findings {
+func (u *Upstream) Probe(s *Subject, client *fasthttp.RequestHeader, span *tracing.Span) *rewrite.Findings {
 	key, now, epoch := s.key(), time.Now(), u.epoch.Load()
 	u.probes.mu.Lock()
 	e, ok := u.probes.entries.Get(key)
@@ -90,7 +91,7 @@ func (u *Upstream) Probe(s *Subject, client *fasthttp.RequestHeader) *rewrite.Fi
 		e.started, e.running, e.awaited = now, make(chan struct{}), awaited
 		// A probe's connection is not reused, since llama.cpp closes one after a stream without saying so.
 		headers := append(ProbeHeaders(client), [2]string{fasthttp.HeaderConnection, "close"})
-		go work(e, *s, &Side{Upstream: u, Prefix: s.Prefix, headers: headers})
+		go work(e, *s, &Side{Upstream: u, Prefix: s.Prefix, Span: span, headers: headers})
 	}
 	due := !e.due.IsZero() && !now.Before(e.due)
 	restarted, paused := e.epoch != epoch && now.Sub(e.began) >= doubtInterval, now.Sub(e.used) >= longPause
@@ -139,7 +140,11 @@ func (u *Upstream) outdated(f *rewrite.Findings, s Subject, side *Side) bool {
 
 func (u *Upstream) probe(e *probed, s Subject, side *Side) {
 	var found *rewrite.Findings
-	defer func() { u.conclude(e, found, side.denied) }()
+	side.Span = side.Span.Probe(s.Model.ID)
+	defer func() {
+		side.Span.EndProbe(found, side.denied)
+		u.conclude(e, found, side.denied)
+	}()
 	defer http1.LogPanic(u.log)
 	s.Plan.Upstream = side
 	found = rewrite.Probe(s.Plan, s.Model.ID)
@@ -185,6 +190,7 @@ type Side struct {
 	Upstream *Upstream
 	Prefix   string                  // of the client's path
 	Client   *fasthttp.RequestHeader // for its credentials, which are copied when first needed
+	Span     *tracing.Span           // the parent of its requests, or nil
 
 	headers Headers
 	denied  bool // a request was turned away for its credentials or their quota
@@ -199,7 +205,7 @@ func (s *Side) Post(path string, body [][]byte) (status int, answer []byte, err 
 	if s.Client != nil {
 		timeout = recipeTimeout
 	}
-	status, answer, err = s.Upstream.Ask(fasthttp.MethodPost, s.Prefix+path, bytes.Join(body, nil), s.headers, time.Now().Add(timeout))
+	status, answer, err = s.Upstream.askWithin(s.Span, fasthttp.MethodPost, s.Prefix+path, bytes.Join(body, nil), s.headers, time.Now().Add(timeout))
 	// A gateway may forbid the side routes alone, which is a fact about the model.
 	turnedAway := status == fasthttp.StatusUnauthorized || status == fasthttp.StatusForbidden || status == fasthttp.StatusTooManyRequests
 	s.denied = s.denied || turnedAway && (path == string(rewrite.Chat) || status == fasthttp.StatusTooManyRequests)

@@ -40,7 +40,7 @@ func TestWhenAModelIsProbedAgain(t *testing.T) {
 			e.began, e.due = e.began.Add(-d), e.due.Add(-d)
 		}
 		before := asked.Load()
-		u.Probe(s, new(fasthttp.RequestHeader))
+		u.Probe(s, new(fasthttp.RequestHeader), nil)
 		for probing := true; probing; time.Sleep(time.Millisecond) {
 			_, probing = u.Findings(s)
 		}
@@ -120,7 +120,7 @@ func TestAModelThatIsReplacedWithoutASign(t *testing.T) {
 		if err := client.Read(bufio.NewReader(strings.NewReader("GET / HTTP/1.1\r\nHost: a\r\nAuthorization: " + step.key + "\r\n\r\n"))); err != nil {
 			t.Fatal(err)
 		}
-		first := u.Probe(s, &client)
+		first := u.Probe(s, &client, nil)
 		next, probing := u.Findings(s)
 		for ; probing; next, probing = u.Findings(s) {
 			time.Sleep(time.Millisecond)

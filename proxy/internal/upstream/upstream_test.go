@@ -85,7 +85,7 @@ func (s *server) age() {
 func (s *server) renew(t *testing.T) {
 	s.age()
 	for began := time.Now(); ; time.Sleep(time.Millisecond) {
-		s.Listing(client(), "")
+		s.Listing(client(), "", nil)
 		if known, _ := s.Upstream.listings.Get(listingKey(client(), "")); known.expires.After(began) {
 			return
 		} else if time.Since(began) > 20*time.Second {
@@ -127,24 +127,24 @@ func TestOldConnectionsAreNotReused(t *testing.T) {
 
 func TestOldListingIsRenewedOffTheRequestsPath(t *testing.T) {
 	s := start(t)
-	first := s.Listing(client(), "")
+	first := s.Listing(client(), "", nil)
 	s.root.Store("zai-org/GLM-4.5")
 	s.age()
 	s.hold.Lock()
-	equal(t, "the listing meanwhile", s.Listing(client(), ""), first)
+	equal(t, "the listing meanwhile", s.Listing(client(), "", nil), first)
 	s.hold.Unlock()
 	s.renew(t)
-	equal(t, "root", s.Facts(s.Listing(client(), ""), m).Root, "zai-org/GLM-4.5")
+	equal(t, "root", s.Facts(s.Listing(client(), "", nil), m).Root, "zai-org/GLM-4.5")
 }
 
 func TestLessonsGoWithAChangedListing(t *testing.T) {
 	s := start(t)
-	s.Listing(client(), "")
+	s.Listing(client(), "", nil)
 	s.Learn(m, rewrite.LacksParser)
 	s.renew(t)
 	equal(t, "after the same listing", s.learned(m).lessons.Has(rewrite.LacksParser), true)
 	s.root.Store("zai-org/GLM-4.5")
-	s.Listing(client("Authorization: other"), "")
+	s.Listing(client("Authorization: other"), "", nil)
 	equal(t, "after another key's listing", s.learned(m).lessons.Has(rewrite.LacksParser), true)
 	s.renew(t)
 	equal(t, "after a changed listing", s.learned(m).lessons.Has(rewrite.LacksParser), false)
@@ -159,9 +159,9 @@ func TestFactsAreBoundedAndLearningGoesOn(t *testing.T) {
 	equal(t, "models", s.models.Len(), maxModels)
 	equal(t, "the last lesson", s.learned(m).lessons.Has(rewrite.NeedsBan), true)
 
-	first := s.Listing(client(), "")
+	first := s.Listing(client(), "", nil)
 	for i := range maxListings + 9 {
-		equal(t, "the one copy of equal listings", s.Listing(client(fmt.Sprint("Authorization: ", i)), ""), first)
+		equal(t, "the one copy of equal listings", s.Listing(client(fmt.Sprint("Authorization: ", i)), "", nil), first)
 	}
 	equal(t, "listings", s.Upstream.listings.Len(), maxListings)
 }
@@ -169,7 +169,7 @@ func TestFactsAreBoundedAndLearningGoesOn(t *testing.T) {
 func TestHeadersThatAreNoCredentialsShareAListing(t *testing.T) {
 	s := start(t)
 	for i := range 3 {
-		s.Listing(client("Authorization: k", fmt.Sprint("Idempotency-Key: ", i), fmt.Sprint("X-Request-Id: ", i)), "")
+		s.Listing(client("Authorization: k", fmt.Sprint("Idempotency-Key: ", i), fmt.Sprint("X-Request-Id: ", i)), "", nil)
 	}
 	equal(t, "listings asked for", s.listings.Load(), 1)
 }
@@ -178,24 +178,24 @@ func TestMissingListingIsRememberedAndAnErrorOnlyBriefly(t *testing.T) {
 	for status, age := range map[int32]time.Duration{401: listingAge, 404: listingAge, 405: listingAge, 501: listingAge, 429: errorAge, 503: errorAge} {
 		s := start(t)
 		s.status.Store(status)
-		_, got := s.list("", nil)
+		_, got := s.list("", nil, nil)
 		equal(t, fmt.Sprint("age after ", status), got, age)
 		for range 9 {
-			equal(t, "listing", s.Listing(client(), ""), nil)
+			equal(t, "listing", s.Listing(client(), "", nil), nil)
 		}
 		if age == listingAge {
 			equal(t, "listings asked for", s.listings.Load(), 2)
 		}
 		s.status.Store(0)
 		s.age()
-		equal(t, "a listing that has come is waited for", s.Listing(client(), "") != nil, true)
+		equal(t, "a listing that has come is waited for", s.Listing(client(), "", nil) != nil, true)
 	}
 }
 
 func TestRestartDropsEveryFact(t *testing.T) {
 	s := start(t)
 	s.status.Store(404)
-	s.Listing(client(), "")
+	s.Listing(client(), "", nil)
 	s.Learn(m, rewrite.NeedsBan)
 	s.Learn(m, rewrite.RefusesBan)
 	equal(t, "lessons", s.learned(m).lessons, Lessons(0).With(rewrite.NeedsBan).With(rewrite.RefusesBan))
@@ -203,5 +203,5 @@ func TestRestartDropsEveryFact(t *testing.T) {
 	s.status.Store(0)
 	s.Forget()
 	equal(t, "lessons afterwards", s.learned(m).lessons, 0)
-	equal(t, "the listing is asked for anew", s.Listing(client(), "") != nil, true)
+	equal(t, "the listing is asked for anew", s.Listing(client(), "", nil) != nil, true)
 }
