@@ -157,10 +157,19 @@ func (m *mend) end(cut *rewrite.Failure) {
 	if lesson := s.Lesson(); lesson != rewrite.NoLesson {
 		m.learn(lesson)
 	}
-	if s.State() != rewrite.Again || !hasBody {
+	switch {
+	case s.State() != rewrite.Again:
+		m.conclude(s.Failure())
+	case hasBody:
+		m.repeat()
+	default: // the budget has taken the body
 		m.fail(s.Failure())
-		return
 	}
+}
+
+// repeat begins the next generation, under a plan that has taken in what the last one taught.
+func (m *mend) repeat() {
+	x, s := m.x, m.session
 	x.flush(time.Now())
 	m.replan()
 	out, reason := s.Repeat(x.reply.Buffer(), m.plan)
@@ -169,17 +178,20 @@ func (m *mend) end(cut *rewrite.Failure) {
 		x.outcome.Retries = append(x.outcome.Retries, reason)
 	}
 	if s.State() == rewrite.Failed {
-		m.fail(s.Failure())
+		m.conclude(s.Failure())
 	} else {
 		m.send()
 	}
 }
 
 func (m *mend) fail(f *rewrite.Failure) {
+	m.x.reply.Put(m.session.Fail(m.x.reply.Buffer(), f))
+	m.conclude(f)
+}
+
+// conclude finishes the exchange of a session that has ended. The failure counts unless the session is Done.
+func (m *mend) conclude(f *rewrite.Failure) {
 	x, s := m.x, m.session
-	if s.State() != rewrite.Done {
-		x.reply.Put(s.Fail(x.reply.Buffer(), f))
-	}
 	if s.State() == rewrite.Done {
 		f = nil
 		x.ctx.Response.SetStatusCode(fasthttp.StatusOK) // an earlier generation's turn may stand in for an error

@@ -20,6 +20,9 @@ type observe struct {
 
 func (o *observe) send() {
 	o.x.handler = o
+	if o.reading.session.Streamed() {
+		o.x.idle = o.x.route.IdleTimeout
+	}
 	o.reading.sendUntouched()
 	o.x.body.Free()
 }

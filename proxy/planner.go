@@ -113,9 +113,6 @@ func (p *planner) startSession() {
 	if &body[0] != &x.body.Bytes[0] {
 		x.body.Replace(body)
 	}
-	if session.Streamed() {
-		x.idle = x.route.IdleTimeout
-	}
 	r := reading{planner: p, session: session, fromRequest: session.Held() + p.input.Held()}
 	x.held.Owe(r.fromRequest + 2*x.outcome.Record.Size())
 	if p.plan.Mode == config.ModeObserve {
