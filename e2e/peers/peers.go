@@ -13,25 +13,39 @@ import (
 
 // A Peer is a proxy in the set-up that its docs advise.
 type Peer struct {
-	Name         string
-	requirements string // a file of e2e/servers/requirements
-	// command is variables, then the program and its arguments. In braces are the names that Command fills in.
-	command string
-	Ready   string // a path that answers 200 once it serves
+	Name  string
+	Ready string // a path that answers 200 once it serves
+
+	requirements string            // a file of e2e/servers/requirements
+	command      string            // variables, the program and its arguments; Command fills in the names in braces
+	byModel      map[string]string // further arguments, where a model's name does not tell the peer enough
 }
 
-const smg = `HF_HUB_OFFLINE=1 TIKTOKEN_ENCODINGS_BASE={home} smg launch --host {host} --port {port}
-	--prometheus-host {host} --prometheus-port {spare_port} --log-level warn `
+const smg = `smg launch --host {host} --port {port} --prometheus-host {host} --prometheus-port {spare_port} --log-level warn `
 
 // All holds the peers, in the order of the table.
 var All = []Peer{
-	{"LiteLLM", "litellm", `LITELLM_MASTER_KEY={key} LITELLM_MODE=PRODUCTION LITELLM_LOG=ERROR HF_HUB_OFFLINE=1 LITELLM_LOCAL_MODEL_COST_MAP=True
-		LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS=True LITELLM_LOCAL_AUTOROUTER_PRESETS=True LITELLM_LOCAL_BLOG_POSTS=True
-		LITELLM_LOCAL_POLICY_TEMPLATES=True
-		litellm --host {host} --port {port} --model hosted_vllm/{model} --alias {model} --api_base {url}/v1`, "/health/liveliness"},
-	{"SMG, HTTP", "smg", smg + `--worker-urls {url} --disable-tokenizer-autoload`, "/readiness"},
-	{"SMG, gRPC", "smg", smg + `--worker-urls {grpc} --model-path {folder}`, "/readiness"},
-	{"Forge", "forge", `python -m forge.proxy --host {host} --port {port} --backend vllm --backend-url {url}`, "/forge/health"},
+	{
+		Name: "LiteLLM", Ready: "/health/liveliness", requirements: "litellm",
+		command: `LITELLM_MASTER_KEY={key} LITELLM_MODE=PRODUCTION LITELLM_LOG=ERROR
+			LITELLM_LOCAL_MODEL_COST_MAP=True LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS=True LITELLM_LOCAL_AUTOROUTER_PRESETS=True
+			LITELLM_LOCAL_BLOG_POSTS=True LITELLM_LOCAL_POLICY_TEMPLATES=True
+			litellm --host {host} --port {port} --model hosted_vllm/{model} --alias {model} --api_base {url}/v1`,
+	},
+	{
+		Name: "SMG, HTTP", Ready: "/readiness", requirements: "smg",
+		command: smg + `--worker-urls {url} --disable-tokenizer-autoload`,
+	},
+	{
+		// Only here does SMG parse calls itself. Symphony gets more of them right than its default parsers.
+		Name: "SMG, gRPC", Ready: "/readiness", requirements: "smg",
+		command: smg + `--worker-urls {grpc} --model-path {folder} --parser symphony`,
+		byModel: map[string]string{"poolside/Laguna-XS-2.1": "--tool-call-parser glm"},
+	},
+	{
+		Name: "Forge", Ready: "/forge/health", requirements: "forge",
+		command: `python -m forge.proxy --host {host} --port {port} --backend vllm --backend-url {url}`,
+	},
 }
 
 // Named returns the peer of that name.
@@ -53,10 +67,10 @@ func (p Peer) Command(root, home, listen, spare string, v VLLM) (*exec.Cmd, erro
 	}
 	host, port, _ := net.SplitHostPort(listen) // the program refuses a bad address
 	_, sparePort, _ := net.SplitHostPort(spare)
-	fill := strings.NewReplacer("{home}", home, "{key}", key, "{host}", host, "{port}", port, "{spare_port}", sparePort,
+	fill := strings.NewReplacer("{key}", key, "{host}", host, "{port}", port, "{spare_port}", sparePort,
 		"{url}", v.URL, "{model}", v.Name, "{grpc}", w.GRPC, "{folder}", w.Folder)
 	args := []string{p.requirements, "HOME=" + home}
-	for word := range strings.FieldsSeq(p.command) {
+	for word := range strings.FieldsSeq(p.command + " " + p.byModel[v.Name]) {
 		args = append(args, fill.Replace(word))
 	}
 	return exec.Command(script(root, "run.sh"), args...), nil

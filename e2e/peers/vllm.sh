@@ -3,7 +3,7 @@
 # shellcheck source=e2e/servers/lib.sh
 source "$(dirname "$0")/../servers/lib.sh"
 env=$(python_env vllm)
-{ python_env litellm && python_env forge; } >/dev/null # so that no peer's start has to wait for it
+"$servers/../peers/run.sh" forge python -V >/dev/null # installs the rest, so that no peer's start has to wait for that
 smg=$(python_env smg)
 models=$(models)
 PYTHONPATH=$(echo "$smg"/lib/python*/site-packages) exec "$env/bin/python" "$servers/peers_vllm.py" --models "$models" "${@:2}"
