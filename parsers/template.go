@@ -30,6 +30,8 @@ type Template struct {
 	NoEmptyMembers bool `yaml:"no_empty_members"`
 	// NeedsDescriptions says that it fails on a tool without a description.
 	NeedsDescriptions bool `yaml:"needs_descriptions"`
+	// NeedsReasoning says that it fails on an assistant's message without a member for reasoning, which may be empty.
+	NeedsReasoning bool `yaml:"needs_reasoning"`
 	// TextOnly says that no model with it takes images, which a server may drop without a word.
 	TextOnly bool `yaml:"text_only"`
 	// ResultImages says that it shows the images in a tool's result.

@@ -27,6 +27,7 @@ func (s *Session) findTemplate() parsers.Template {
 	t.LeadingSystemOnly = t.LeadingSystemOnly || s.shows(leadingSystemOnly|alternates)
 	t.Alternates = t.Alternates || s.shows(alternates)
 	t.NeedsUser = t.NeedsUser || s.shows(needsUser)
+	t.NeedsReasoning = t.NeedsReasoning || s.shows(needsReasoning)
 	// A chat client that puts an image there may know the model better than toolmend does.
 	t.ResultImages = t.ResultImages || s.plan.Family == nil && s.api == Chat
 	return t

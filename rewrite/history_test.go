@@ -158,6 +158,14 @@ func TestAMendedMessageKeepsWhatToolmendDoesNotKnow(t *testing.T) {
 		`{"role":"assistant","content":"","reasoning":"R","reasoning_content":"R","tool_calls":[{"id":"functions.ring:0",`+call+`,"name":"n"}`)
 }
 
+func TestEveryPastTurnGetsTheReasoningThatItsTemplateNeeds(t *testing.T) {
+	body := "{" + script("u:A a:~R(x) x=1 a:B u:C") + "}"
+	for server, key := range map[string]string{"vllm": "reasoning", "sglang": "reasoning_content"} {
+		got := newRig(t, modelPlan(t, server, "k2-horizon"), Chat, body).shaped()
+		expect(t, server, gjson.Get(got, "messages.#."+key).Raw, `["R",""]`)
+	}
+}
+
 func TestTheKeepSwitchLeavesTheUserAMessage(t *testing.T) {
 	const said = "u:A a:~R(x) x=1 u:B"
 	for _, keep := range []string{`"chat_template_kwargs":{"clear_thinking":false}`, `"thinking":{"type":"enabled","clear_thinking":false}`} {

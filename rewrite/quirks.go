@@ -18,9 +18,10 @@ import (
 type Quirks uint64
 
 const (
-	leadingSystemOnly Quirks = 1 << iota // these four as in parsers.Template
+	leadingSystemOnly Quirks = 1 << iota // these five as in parsers.Template
 	alternates
 	needsUser
+	needsReasoning
 	oneCall
 	shortIDs // call ids other than those of shortIDsFamily
 	noImages
@@ -79,6 +80,7 @@ var refusals = slices.Concat([]refusal{
 		return s.request.history.Traits&(conversation.Unalternating|conversation.EmptyTurn|conversation.LateInstruction) != 0
 	}},
 	{needsUser, opening(`No user query found`), having(conversation.NoUser)},
+	{needsReasoning, opening(`Assistant message is missing a thinking field`), having(conversation.NoReasoning)},
 	{oneCall, opening(`This model only supports single tool-calls`), having(conversation.ManyCalls)},
 	{shortIDs, opening(`Tool call IDs should be alphanumeric|Tool call id was .* must be a-z`), func(s *Session) bool { return s.request.history.CallIDs != nil }},
 	{noImages, translate.RefusesImages, pastOnly(conversation.Image)},

@@ -37,6 +37,7 @@ func TestRefusalsTeachQuirks(t *testing.T) {
 		{"", script("u:A s:B"), 400, "System message must be at the beginning.", "", "u:A u:B"},
 		{"", script("u:A u:B"), 500, jinja + "After the optional system message, conversation roles must alternate", "", "u:A+B"},
 		{"", script("s:A"), 400, "No user query found in messages.", "", "s:A u:_"},
+		{"", script("u:A a:B u:C"), 400, "Assistant message is missing a thinking field.", "messages.1.[reasoning_content]", `[""]`},
 		{"", script("a:(x,y) x=1 y=2"), 400, "This model only supports single tool-calls at once!", "", "a:(x) x=1 a:(y) y=2"},
 		{"", script("a:(x)"), 400, "Tool call id was x but must be a-z, A-Z, 0-9, with a length of 9.", "", "a:(c00000000)"},
 		{"", script("u:@ a:(x) x=A@"), 400, "Qwen/Qwen3-8B is not a multimodal model", "", "u:[image] a:(x) x=A+[image]"},

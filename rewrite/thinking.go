@@ -98,8 +98,8 @@ func levelOf(effort string) string {
 // effort, so the switch is written wherever the effort means something other than the template's default.
 func (s *Session) settleThinking(w wish, level string) (*bool, string) {
 	own := s.template.Efforts
-	switchedByEffort := slices.Contains(own, noEffort)
 	key, _ := s.thinkingSwitch(new(false))
+	switchedByEffort := slices.Contains(own, noEffort) || key == effortKey
 	hasSwitch := key != "" && (s.plan.Family != nil || s.api != Chat || w.on != nil)
 	off := level == noEffort && w.on == nil || w.on != nil && !*w.on
 	switch {
@@ -135,7 +135,7 @@ func (s *Session) thinksOnlyIfAsked() bool {
 }
 
 // thinkingSwitch returns the member of chat_template_kwargs that turns thinking on or off. The key is "" if on is
-// nil, if the template has no switch but the effort, or if the request has worked it.
+// nil, if the template has no switch, or if that is a level of effort, which servers take in their own field.
 func (s *Session) thinkingSwitch(on *bool) (key, value string) {
 	switch f := s.plan.Family; {
 	case on == nil, s.template.Switchless:
@@ -145,7 +145,7 @@ func (s *Session) thinkingSwitch(on *bool) (key, value string) {
 	case s.api == Chat || !s.profile.Refuses(servers.UnreadKwarg):
 		key, value = commonSwitch, strconv.FormatBool(*on)
 	}
-	if key == effortKey {
+	if key == effortKey && levelOf(gjson.Parse(value).Str) != "" {
 		return "", ""
 	}
 	return key, value

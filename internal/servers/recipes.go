@@ -31,9 +31,15 @@ const none = `"none"`
 
 var (
 	keepTokens    = Setting{"skip_special_tokens", "false"}
+	noTokenSpaces = Setting{"spaces_between_special_tokens", "false"}
 	keepReasoning = Setting{"separate_reasoning", "false"}
 
-	vllmRecipes = []Recipe{{Name: config.RecipeTokenIDs, Sets: []Setting{{"return_token_ids", "true"}}}}
+	// Token ids leave the parsers running, and two of them fail the request: Hunyuan-A13B's on a step of several
+	// tokens, and InternLM's on a second call or a cut one.
+	vllmRecipes = []Recipe{
+		{Name: config.RecipeApplyTemplate, Sets: []Setting{keepTokens, noTokenSpaces}, Only: []string{"hunyuan_a13b", "internlm"}},
+		{Name: config.RecipeTokenIDs, Sets: []Setting{{"return_token_ids", "true"}}},
+	}
 
 	// Under "none" most templates get no tools, so the prompt goes up rendered. Kimi K3 would then get a grammar that
 	// forbids calls, and the chat route of DeepSeek V4 always takes </think> out of the text.
@@ -54,7 +60,7 @@ var (
 
 	// The first works until TensorRT-LLM#14290, and the second on later versions.
 	trtllmRecipes = []Recipe{
-		{Name: config.RecipeNamedChoice, Sets: []Setting{keepTokens, {"spaces_between_special_tokens", "false"}}},
+		{Name: config.RecipeNamedChoice, Sets: []Setting{keepTokens, noTokenSpaces}},
 		{Name: config.RecipeResponses, Sets: []Setting{{"store", "false"}, {"tool_choice", none}}, MayDropMarkers: true},
 	}
 )

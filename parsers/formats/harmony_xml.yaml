@@ -1,8 +1,9 @@
-# Harmony's messages with tags for arguments. A call ends with its message. Its models' names are not known.
+# Beam: Harmony's messages with tags for arguments. A call ends with its message.
 version: 1
 id: harmony_xml
 extends: gpt_oss
 aliases: [beam]
+models: [beam-1]
 priority: 1140
 signature: '<\|constrain\|>xml'
 arguments: tags

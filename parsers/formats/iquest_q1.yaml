@@ -8,10 +8,11 @@ signature: '<iquest_tool_call>'
 markers:
   section: '<iquest_tool_call>'
   section_close: '</iquest_tool_call>'
+  end_of_turn: '<|iquest_end|>'
 reasoning: {switch: [enable_thinking, thinking], start: on_by_default}
 write:
   call: '<iquest_tool_call>{name}{arguments}</iquest_tool_call>'
-  end: ''
+  end: '<|iquest_end|>'
 examples:
   - text: '<iquest_tool_call>tide_table<arg_key>days</arg_key><arg_value>3</arg_value></iquest_tool_call>'
     calls: [{name: tide_table, arguments: {days: 3}}]

@@ -7,11 +7,13 @@ signature: '<tool_calls>\[\n'
 markers:
   section: '<tool_calls>'
   section_close: '</tool_calls>'
+  end_of_turn: ['<|eom|>', '<|endoftext|>']
 grammar: true
 write:
   calls: "<tool_calls>[\n    {calls}\n]</tool_calls>"
   between: ",\n    "
   call: '{"name": "{name}", "arguments": {arguments}}'
+  end: '<|eom|>'
 examples:
   - text: |-
       <tool_calls>[

@@ -17,13 +17,16 @@ markers:
   section_close: '</ifm|tool_calls>'
   think_open: '<ifm|think{effort}>'
   think_close: '</ifm|think{effort}>'
+  end_of_turn: '<|ifm|im_end|>'
 reasoning: {switch: [enable_thinking], start: on_by_default, enders: ['<ifm|tool_calls>']}
+template: {needs_reasoning: true, switchless: true, efforts: [low, medium, high]}
 write:
   calls: "<ifm|tool_calls>\n{calls}\n</ifm|tool_calls>"
   between: "\n"
   call: "<ifm|tool_call>{name}\n{arguments}</ifm|tool_call>"
   argument: "<ifm|arg_key>{key}</ifm|arg_key>\n<ifm|arg_value>{value}</ifm|arg_value>\n"
   reasoning: '<ifm|think>{text}</ifm|think>'
+  end: '<|ifm|im_end|>'
 examples:
   - text: |-
       Tides first.</ifm|think><ifm|tool_calls>

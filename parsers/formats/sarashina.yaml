@@ -6,6 +6,7 @@ priority: 1080
 signature: '(<\|tool_calls\|>|^\s*)\[\{''name'''
 markers:
   section: '<|tool_calls|>'
+  end_of_turn: '</s>'
 opening:
   unmarked: ['^{', '^[ {']
 write:
@@ -13,6 +14,7 @@ write:
   between: ', '
   call: '{''name'': ''{name}'', ''arguments'': {arguments}}'
   values: python
+  end: '</s>'
 examples:
   - text: '<|tool_calls|>[{''name'': ''tide_table'', ''arguments'': {''days'': 3}}]'
     calls: [{name: tide_table, arguments: {days: 3}}]

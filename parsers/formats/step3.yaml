@@ -14,6 +14,7 @@ markers:
   section_close: '<｜tool_calls_end｜>'
   think_open: '<think>'
   think_close: '</think>'
+  end_of_turn: ['<|EOT|>', '<｜end▁of▁sentence｜>']
 reasoning: {start: always}
 grammar: true
 write:
@@ -22,6 +23,7 @@ write:
   call: "<｜tool_call_begin｜>function<｜tool_sep｜><steptml:invoke name=\"{name}\">\n{arguments}</steptml:invoke><｜tool_call_end｜>"
   argument: "<steptml:parameter name=\"{key}\">{value}</steptml:parameter>\n"
   reasoning: '<think>{text}</think>'
+  end: '<|EOT|>'
 examples:
   - text: |-
       <｜tool_calls_begin｜>

@@ -37,6 +37,7 @@ var passes = []pass{
 	}, (*mender).fillMembers},
 	{mend.Roles, troubledRoles, (*mender).mendRoles},
 	{mend.PastReasoning, func(o *Outline, l *Limits) bool { return o.Traits&l.unreadReasoning() != 0 }, (*mender).moveReasoning},
+	{mend.PastReasoning, func(o *Outline, l *Limits) bool { return l.NeedsReasoning && o.Traits&NoReasoning != 0 }, (*mender).fillReasoning},
 }
 
 // A mender holds a conversation between passes.
@@ -117,6 +118,15 @@ func (c *mender) moveReasoning() {
 			c.edit(m).parts, m.reasoning = append(partsOf(m.reasoning), m.load()...), nil
 		case c.ReasoningKey != "" && m.traits&c.keyTrait() != m.traits&(underReasoning|underReasoningContent):
 			c.edit(m)
+		}
+	}
+}
+
+// fillReasoning comes last, since every other pass takes reasoning for a text that is not empty.
+func (c *mender) fillReasoning() {
+	for i := range c.messages {
+		if m := &c.messages[i]; c.NeedsReasoning && m.role == assistant && m.reasoning == nil {
+			c.edit(m).reasoning, m.traits = []byte(`""`), m.traits|underReasoningContent
 		}
 	}
 }

@@ -93,7 +93,7 @@ func (r *reader) read(m *message) {
 	if m.role == assistant {
 		m.traits |= when(string(m.content) == "null" || listed && len(m.calls) == 0, emptyMember) |
 			when(len(m.calls) > 1, ManyCalls) | when(len(m.calls) > 0 && !m.silent(), textBesideCalls) |
-			when(len(m.calls) == 0 && m.silent(), EmptyTurn)
+			when(len(m.calls) == 0 && m.silent(), EmptyTurn) | when(m.reasoning == nil, NoReasoning)
 	}
 }
 

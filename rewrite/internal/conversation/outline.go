@@ -14,8 +14,9 @@ const (
 	LateInstruction Traits = 1 << (iota + mediaBits) // a system or developer message that is not the first message
 	Unalternating                                    // the user's turns and the assistant's without calls do not take turns
 	NoUser
-	ManyCalls // in one message
-	EmptyTurn // of the assistant, with neither text nor calls
+	ManyCalls   // in one message
+	EmptyTurn   // of the assistant, with neither text nor calls
+	NoReasoning // in a message of the assistant's
 	firstDeveloper
 	lateDeveloper
 	disordered // a result does not stand in its call's place

@@ -25,12 +25,15 @@ const (
 	probeTool, probeArguments, probeResult = "tide_table", `{"harbour": "Wick", "days": 2}`, "High water at noon"
 
 	conversation = `{"model":%s,"tools":` + ProbeTools + `,"messages":[{"role":"user","content":"` + ProbeQuestion + `"},%s]}`
-	pastCall     = `{"role":"assistant","content":"","tool_calls":[{"id":%q,"type":"function","function":{"name":"` + probeTool + `","arguments":%q}}]},` +
+	pastCall     = `{"role":"assistant","content":"",%[3]s"tool_calls":[{"id":%[1]q,"type":"function","function":{"name":"` + probeTool + `","arguments":%[2]q}}]},` +
 		`{"role":"tool","tool_call_id":%[1]q,"content":"` + probeResult + `"}`
 )
 
-// Kimi's templates print the id in place of the name, and Mistral's refuse all but nine letters and digits.
-var pastIDs = []string{"functions." + probeTool + ":0", "a1b2c3d4e"}
+// pastForms are tried until a template takes one. Kimi's print the id in place of the name, Mistral's refuse all but
+// nine letters and digits, and K2 Horizon's a message without reasoning, under the key that its server reads.
+var pastForms = []struct{ id, members string }{
+	{id: "functions." + probeTool + ":0"}, {id: "a1b2c3d4e"}, {"a1b2c3d4e", `"reasoning":"","reasoning_content":"",`},
+}
 
 // maxPastCall bounds what is searched for a call. No template comes near it.
 const maxPastCall = 2 << 10
@@ -43,8 +46,8 @@ func PastCall(u Upstream, server *servers.Profile, model string) (string, error)
 
 func renderCall(u Upstream, server *servers.Profile, model, arguments string) (text string, err error) {
 	err = ErrRefused
-	for i := 0; i < len(pastIDs) && errors.Is(err, ErrRefused); i++ {
-		text, err = renderTurn(u, server, model, fmt.Sprintf(pastCall, pastIDs[i], arguments))
+	for i := 0; i < len(pastForms) && errors.Is(err, ErrRefused); i++ {
+		text, err = renderTurn(u, server, model, fmt.Sprintf(pastCall, pastForms[i].id, arguments, pastForms[i].members))
 	}
 	return text, err
 }
