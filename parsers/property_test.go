@@ -139,6 +139,7 @@ func checkTurn(t *testing.T, f *Family, mode uint8, text string) {
 		}
 	}
 	hasMarkup := strings.ContainsAny(text, "<[{〈") || strings.Contains(text, "call:") || strings.Contains(text, "thought\n")
+	hasMarkup = hasMarkup || f.needsParentheses() && strings.Contains(text, "(")
 	if !hasMarkup && string(whole.reasoning)+string(whole.text) != text {
 		t.Fatalf("%s, mode %d: %q has no markup, and became %s", f.ID(), mode, text, whole)
 	}
@@ -212,6 +213,7 @@ func FuzzParser(f *testing.F) {
 	for i, family := range families {
 		index[family.ID()] = uint8(i)
 		f.Add(uint8(i), uint8(AllCalls)|128, "\x80a\x81b\x82c\x83")
+		f.Add(uint8(i), uint8(AllCalls), "note(00='00'")
 		f.Add(uint8(i), uint8(AllCalls), "It`s "+writerOf(family).calls(oneNote...))
 	}
 	for _, x := range loadFixtures(f) {
