@@ -14,6 +14,7 @@ import (
 )
 
 // Every tool parser that a pinned server registers is a family or an alias, or the manual says why not.
+// Each such family has a row in families.toml that sets it up for that server, or says why it cannot.
 func TestEveryParserNameIsKnown(t *testing.T) {
 	manual, err := os.ReadFile("../docs/models.md")
 	if err != nil {
@@ -21,6 +22,7 @@ func TestEveryParserNameIsKnown(t *testing.T) {
 	}
 	_, refused, _ := strings.Cut(string(manual), "## Not read\n")
 	refused, _, _ = strings.Cut(refused, "\n## ")
+	rows := familyRows(t)
 	for server, registry := range map[string]struct{ file, entry string }{
 		"vllm":   {"vllm/tool_parsers/__init__.py", `(?m)^    "([^"]+)": \(`},
 		"sglang": {"sglang/srt/function_call/function_call_parser.py", `(?m)^        "([^"]+)": [A-Z]`},
@@ -42,6 +44,9 @@ func TestEveryParserNameIsKnown(t *testing.T) {
 			name := string(entry[1])
 			if known, listed := parsers.Lookup(name) != nil, strings.Contains(refused, "`"+name+"`"); known == listed {
 				t.Errorf("%s's parser %s: accepted is %t, and listed as not read is %t", server, name, known, listed)
+			}
+			if f := parsers.Lookup(name); f != nil && !rows[f.ID()].setsUp(server) {
+				t.Errorf("%s has the parser %s, but servers/families.toml has no %[1]s in [%[3]s]", server, name, f.ID())
 			}
 		}
 	}

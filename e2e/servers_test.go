@@ -3,8 +3,12 @@
 package e2e
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +16,39 @@ import (
 
 	"github.com/toolmend/toolmend/e2e/internal/scripted"
 )
+
+// A familyRow is a row of servers/families.toml.
+type familyRow struct {
+	ID, Greeting string
+	Template     string // "" for the general one
+	VLLM, SGLang *struct{}
+}
+
+func (r familyRow) setsUp(server string) bool {
+	return server == "vllm" && r.VLLM != nil || server == "sglang" && r.SGLang != nil
+}
+
+// familyRows returns the rows by id.
+func familyRows(t *testing.T) map[string]familyRow {
+	t.Helper()
+	cmd := exec.Command("servers/models.sh")
+	cmd.Stderr = os.Stderr
+	models, err := cmd.Output()
+	paths, _ := filepath.Glob(filepath.Join(strings.TrimSpace(string(models)), "*", "family.json"))
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("models.sh has built no model: %v", err)
+	}
+	rows := map[string]familyRow{}
+	for _, path := range paths {
+		var row familyRow
+		text, err := os.ReadFile(path)
+		if err = cmp.Or(err, json.Unmarshal(text, &row)); err != nil {
+			t.Fatal(err)
+		}
+		rows[row.ID] = row
+	}
+	return rows
+}
 
 // startQwen3 serves a family with the real vLLM or SGLang, both parsers on, until the test ends.
 func startQwen3(t *testing.T, server string, flags ...string) scripted.Model {

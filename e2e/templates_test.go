@@ -52,7 +52,7 @@ var unruly = []step{
 // orderly is a conversation that needs no mending. Sent straight to the server, it shows what the template allows.
 var orderly = []step{
 	{said: []saying{{role: "user", text: "@U1@"}, {role: "assistant", text: "@A1@", reasoning: "@T1@", calls: []string{"aB3dE6gH9"}}, resultOf("aB3dE6gH9")}},
-	{said: []saying{{role: "assistant", text: "@A2@"}, {role: "user", text: "@U2@"}}},
+	{said: []saying{{role: "assistant", text: "@A2@", reasoning: "@T2@"}, {role: "user", text: "@U2@"}}},
 }
 
 // userless is what is left when an agent has put a summary in the place of the user's words.
@@ -175,23 +175,23 @@ func inResponses(s saying) (items []string) {
 type renderer struct {
 	dialect
 	url    string // toolmend's, or the model's own
-	model  scripted.Model
+	model  greeter
 	script scripted.Script
 	said   []saying
 	// dropsAsides says that the template by now drops the text beside calls, which it takes for reasoning.
 	dropsAsides bool
+	dropsCalls  bool // it prints no past call at all
 }
 
-// answers are turns for the families in which plain text is none.
-var answers = map[string]string{"gpt_oss": "<|channel|>final<|message|>Done.", "inkling": "<|content_text|>Done.<|end_message|>"}
+// A greeter is a scripted model, and a turn of plain text in its format.
+type greeter struct {
+	scripted.Model
+	greeting string
+}
 
-func newRenderer(t *testing.T, d dialect, url string, model scripted.Model) *renderer {
+func newRenderer(t *testing.T, d dialect, url string, model greeter) *renderer {
 	t.Helper()
-	answer, special := answers[model.Family]
-	if !special {
-		answer = "Done."
-	}
-	script, err := model.Script(8, answer)
+	script, err := model.Script(8, model.greeting)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -236,7 +236,10 @@ func (r *renderer) wantAllSaid(t *testing.T, prompt string) {
 			marks = append(marks, mark.FindAllString(s.text, -1)...)
 		}
 		for _, id := range s.calls {
-			marks, results = append(marks, "@C"+id+"@"), append(results, "@R"+id+"@")
+			results = append(results, "@R"+id+"@")
+			if !r.dropsCalls {
+				marks = append(marks, "@C"+id+"@")
+			}
 		}
 		if s.media && strings.Count(prompt, "was left out here") != 2 {
 			t.Errorf("no note for the image or the PDF in:\n%s", prompt)
@@ -250,13 +253,15 @@ func (r *renderer) wantAllSaid(t *testing.T, prompt string) {
 	}
 }
 
-func checkTemplate(t *testing.T, d dialect, proxy string, model scripted.Model) {
+func checkTemplate(t *testing.T, d dialect, proxy string, model greeter) {
 	control := newRenderer(t, straight.with(`"chat_template_kwargs":{"thinking":true,"enable_thinking":true}`), model.URL, model)
 	inLoop, afterLoop := control.render(t, orderly[0].said), control.render(t, orderly[1].said)
 	showsReasoning, keepsPrefix := strings.Contains(inLoop, "@T1@"), extends(afterLoop, inLoop)
 	dropsAsides := strings.Contains(inLoop, "@A1@") && !strings.Contains(afterLoop, "@A1@")
+	dropsCalls := !strings.Contains(inLoop, "@C")
 
 	r, before := newRenderer(t, d, proxy, model), ""
+	r.dropsCalls = dropsCalls
 	for i, s := range unruly {
 		prompt := r.render(t, s.said)
 		r.dropsAsides = dropsAsides && s.newTask
@@ -270,25 +275,33 @@ func checkTemplate(t *testing.T, d dialect, proxy string, model scripted.Model) 
 		before = prompt
 	}
 	r = newRenderer(t, d, proxy, model)
+	r.dropsCalls = dropsCalls
 	r.wantAllSaid(t, r.render(t, userless))
 }
 
 func TestMendedConversationsInEveryTemplate(t *testing.T) {
+	rows := familyRows(t)
 	for _, server := range []string{"vllm", "sglang"} {
 		t.Run(server, func(t *testing.T) {
-			s, err := scripted.Start("servers/serve.sh", os.Stderr, server)
+			args := []string{server}
+			for id, row := range rows {
+				if row.Template != "" && row.setsUp(server) { // the general template takes anything
+					args = append(args, "--family", id)
+				}
+			}
+			s, err := scripted.Start("servers/serve.sh", os.Stderr, args...)
 			if err != nil {
 				t.Fatal(err)
 			}
 			t.Cleanup(s.Stop)
 			for _, family := range slices.Sorted(maps.Keys(s.Models)) {
-				t.Run(family, func(t *testing.T) { checkModel(t, s.Models[family]) })
+				t.Run(family, func(t *testing.T) { checkModel(t, greeter{s.Models[family], rows[family].Greeting}) })
 			}
 		})
 	}
 }
 
-func checkModel(t *testing.T, model scripted.Model) {
+func checkModel(t *testing.T, model greeter) {
 	if model.URL == "" {
 		t.Skip(model.Skip)
 	}

@@ -1,12 +1,12 @@
 """Writes a model folder without weights for each family: build_models.py LLAMA_CPP_MODELS OUT."""
 
 import json
-import shutil
 import sys
 from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
+from string import Template
 
 from gguf import GGUFReader
 from gguf.vocab import bytes_to_unicode
@@ -15,8 +15,8 @@ from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalize
 
 import families
 
-# A shortened vocabulary loads several times faster, and differs only in how it cuts rare words.
-SHORT = 32768
+# A shortened vocabulary loads several times faster, and differs only in how it cuts words.
+SHORT = 8192
 QWEN_SIZE = 151643
 O200K_SIZE = 199998
 CONTEXT = 131072
@@ -87,15 +87,27 @@ VOCABULARIES: dict[str, Callable[[Path], Tokenizer]] = {
 }
 
 
-def template_path(family: families.Family, sources: Path) -> Path:
-    """Return the file that the family's template field names."""
-    origin, name = family.template.split("/")
+@cache
+def base_tokenizer(vocabulary: str, sources: Path) -> str:
+    """Return a vocabulary's tokenizer as JSON, which is read much faster than it is made."""
+    text: str = VOCABULARIES[vocabulary](sources).to_str()
+    return text
+
+
+def template(family: families.Family, sources: Path) -> str:
+    """Return the chat template that the family names, or else the general one with the family's layout."""
+    origin, name = (family.template or "own/general.jinja").split("/")
     folders = {
         "trl": Path(str(distribution("trl").locate_file("trl/chat_templates"))),
         "llama.cpp": sources / "templates",
         "own": Path(__file__).with_name("templates"),
     }
-    return folders[origin] / name
+    text = (folders[origin] / name).read_text(encoding="utf-8")
+    if family.template:
+        return text
+    # As literals, since SGLang tells by a template's text how the model reasons.
+    literals = {key: json.dumps(value, ensure_ascii=False) for key, value in family.layout}
+    return Template(text).substitute(literals, opening=family.layout.opening)
 
 
 def write_json(path: Path, members: Mapping[str, object]) -> None:
@@ -105,7 +117,7 @@ def write_json(path: Path, members: Mapping[str, object]) -> None:
 
 def build(family: families.Family, sources: Path, folder: Path) -> None:
     """Write the family's tokenizer, template and configuration. The architecture is a tiny Llama that never runs."""
-    tokenizer = VOCABULARIES[family.vocabulary](sources)
+    tokenizer = Tokenizer.from_str(base_tokenizer(family.vocabulary, sources))
     tokenizer.add_special_tokens([AddedToken(text, normalized=False, special=True) for text in family.special])
     tokenizer.add_tokens([AddedToken(text, normalized=False, special=False) for text in family.added])
     ids = tokenizer.get_vocab()
@@ -113,7 +125,7 @@ def build(family: families.Family, sources: Path, folder: Path) -> None:
 
     folder.mkdir(parents=True)
     tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
-    shutil.copy(template_path(family, sources), folder / "chat_template.jinja")
+    (folder / "chat_template.jinja").write_text(template(family, sources), encoding="utf-8")
     write_json(folder / "family.json", family.model_dump())
     write_json(folder / "generation_config.json", {"eos_token_id": stops})
     write_json(
@@ -124,6 +136,7 @@ def build(family: families.Family, sources: Path, folder: Path) -> None:
             "eos_token": family.stops[0],
             "model_max_length": CONTEXT,
             "clean_up_tokenization_spaces": False,
+            **family.tokenizer,
         },
     )
     write_json(

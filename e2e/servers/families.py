@@ -3,7 +3,7 @@
 import tomllib
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, JsonValue
 
 
 class Row(BaseModel):
@@ -28,12 +28,33 @@ class CallStop(Row):
     token: str
 
 
+class Layout(Row):
+    """How templates/general.jinja writes a family's conversation. A word in braces is a slot."""
+
+    header: str = "<|im_start|>{role}\n"
+    # The assistant's header, if it has another form.
+    assistant: str = ""
+    # The end of a message; by default the first stop token.
+    end: str = ""
+    calls: str = "{calls}"
+    between: str = ""
+    call: str = '{"name": "{name}", "arguments": {arguments}}'
+    # It has {key}, {value} and {is_string}. Without it, the arguments are one JSON object.
+    argument: str = ""
+    comma: str = ""
+    # A value that is a string. Others are JSON.
+    string: str = "{text}"
+    # A Jinja expression for what follows the last header: it opens or closes reasoning.
+    opening: str = '""'
+
+
 class Family(Row):
     """One model that stands for a toolmend family."""
 
     id: str
     model: str
-    template: str
+    template: str | None = None
+    layout: Layout = Layout()
     vocabulary: str = "qwen-short"
     bos: str | None = None
     stops: list[str]
@@ -41,8 +62,10 @@ class Family(Row):
     greeting: str = "Hello."
     special: list[str]
     added: list[str] = []
-    vllm: Setup
-    sglang: Setup
+    tokenizer: dict[str, JsonValue] = {}
+    vllm: Setup | None = None
+    sglang: Setup | None = None
+    llamacpp: bool = False
 
 
 def load() -> dict[str, Family]:

@@ -88,7 +88,7 @@ def main(server: Literal["vllm", "sglang"], version: str, build: Builder) -> Non
         gc.disable()
         for name in dict.fromkeys(args.family or table):
             family = table[name]
-            setup: families.Setup = getattr(family, server)
+            setup = getattr(family, server) or families.Setup(skip="the server has no parser for the family")
             if setup.skip:
                 announce(family=name, skip=setup.skip)
                 continue

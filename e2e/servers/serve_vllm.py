@@ -169,5 +169,6 @@ async def build(deployment: launch.Deployment) -> FastAPI:
 
 
 if __name__ == "__main__":
-    ModelRegistry.register_model("LlamaForCausalLM", NoModel)
+    for architecture in ("LlamaForCausalLM", "Cohere2MoeForCausalLM"):
+        ModelRegistry.register_model(architecture, NoModel)
     launch.main("vllm", version("vllm"), build)

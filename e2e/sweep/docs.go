@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -36,6 +37,9 @@ func replace(path, pattern, text string) error {
 	return os.WriteFile(path, place.ReplaceAllLiteral(page, []byte(text)), 0o644)
 }
 
+// fewCases is the number of cases below which families share a row.
+const fewCases = 10
+
 // markdown returns a table with a column for each path: the right cases of each family, and then the totals.
 func markdown(paths []string, results []result) string {
 	var b strings.Builder
@@ -47,8 +51,19 @@ func markdown(paths []string, results []result) string {
 		}
 		b.WriteString("\n")
 	}
+	rightCases := func(name string, results []result) {
+		row(name, total(count(results, alone).cases), results, func(t tally) int { return t.cases[right] })
+	}
+	var small [][]result
 	for family, results := range byFamily(results) {
-		row(family, total(count(results, alone).cases), results, func(t tally) int { return t.cases[right] })
+		if total(count(results, alone).cases) < fewCases {
+			small = append(small, results)
+		} else {
+			rightCases(family, results)
+		}
+	}
+	if len(small) > 0 {
+		rightCases(fmt.Sprintf("%d more families", len(small)), slices.Concat(small...))
 	}
 	all := count(results, alone)
 	for _, v := range []verdict{right, wrong, lost, raised, textWrong} {

@@ -14,6 +14,7 @@ import (
 type family struct {
 	ID, Model, Vocabulary, BOS, Greeting string
 	Stops, Special, Added                []string
+	LlamaCpp                             bool
 
 	dir string
 }
@@ -44,7 +45,8 @@ func loadFamily(models, id string) (*family, error) {
 func (f *family) cannotSay(text string) string {
 	goesOn := func(stop string) bool {
 		_, rest, _ := strings.Cut(text, stop)
-		return strings.TrimSpace(rest) != ""
+		rest = strings.TrimSpace(rest)
+		return rest != "" && !slices.Contains(f.Stops, rest)
 	}
 	switch {
 	case slices.ContainsFunc(f.Stops, goesOn):

@@ -41,6 +41,9 @@ func startLlama(o *options, _ []batch) (*server, error) {
 }
 
 func (l llama) open(b batch) (model, error) {
+	if !b.LlamaCpp {
+		return model{}, notServed("families.toml does not set the family up for llama.cpp")
+	}
 	m, errModel := loadLlamaModel(b.family)
 	dir, errDir := os.MkdirTemp("", "llama")
 	addr, errAddr := freeAddr()

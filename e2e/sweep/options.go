@@ -43,7 +43,7 @@ func parseOptions(args []string) (*options, error) {
 		o.only, err = regexp.Compile(value)
 		return err
 	})
-	f.BoolVar(&o.quick, "quick", false, "play only what the last line needs: auto, and the server alone where auto is not right")
+	f.BoolVar(&o.quick, "quick", false, "play only auto, the server alone where auto is not right, and every fifth cut")
 	f.BoolFunc("peers", "also play through LiteLLM, SMG and Forge, in front of vLLM", o.addPeers)
 	f.IntVar(&o.cuts, "cuts", 20, "the `number` of places at which a call of each family is cut")
 	f.IntVar(&o.jobs, "jobs", 3, "the `number` of families played at once")
@@ -107,5 +107,6 @@ func (o *options) paths() []string {
 
 func (o *options) selects(c textCase) bool {
 	inFamily := len(o.families) == 0 || slices.Contains(o.families, c.Family)
-	return inFamily && (o.only == nil || o.only.MatchString(c.ID))
+	spared := o.quick && c.isCut() && c.cut.place%5 != 3
+	return inFamily && !spared && (o.only == nil || o.only.MatchString(c.ID))
 }

@@ -13,6 +13,7 @@ markers:
   think_close: '<|inner_suffix|>'
   end_of_turn: '<|assistant_end|>'
 reasoning: {switch: [enable_thinking]}
+template: {leading_system_only: true, needs_descriptions: true}
 grammar: true
 write:
   calls: '<|tools_prefix|>[{calls}]<|tools_suffix|>'

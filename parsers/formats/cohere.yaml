@@ -14,6 +14,7 @@ markers:
   end_of_turn: '<|END_OF_TURN_TOKEN|>'
 reasoning: {switch: [reasoning, reasoning_effort], start: on_by_default, by_model: [command-r7b: never, command-a-03: never]}
 template:
+  bare_calls: true
   by_model: [command-r7b: {switchless: true}, command-a-03: {switchless: true}]
 write:
   calls: "<|START_ACTION|>[\n    {calls}\n]<|END_ACTION|>"

@@ -20,7 +20,7 @@ markers:
   think_close: '</think{s}>'
   end_of_turn: ['<｜hy_eos:opensource｜>', '<｜hy_eos{s}｜>']
 reasoning: {switch: [reasoning_effort], enabled: high, disabled: no_think, start: off_by_default, by_server: {sglang: on_by_default}}
-template: {efforts: [low, high]}
+template: {leading_system_only: true, efforts: [low, high]}
 write:
   calls: "<tool_calls:opensource>\n{calls}\n</tool_calls:opensource>"
   between: "\n"

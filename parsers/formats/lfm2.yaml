@@ -10,6 +10,7 @@ markers:
   think_open: '<think>'
   think_close: '</think>'
   end_of_turn: '<|im_end|>'
+template: {erases_reasoning: true, keep_reasoning: {preserve_thinking: true}}
 write:
   calls: '<|tool_call_start|>[{calls}]<|tool_call_end|>'
   reasoning: '<think>{text}</think>'

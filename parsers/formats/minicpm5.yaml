@@ -18,6 +18,7 @@ markers:
   think_close: '</think>'
   end_of_turn: '<|im_end|>'
 reasoning: {switch: [enable_thinking], start: off_by_default}
+template: {erases_reasoning: true}
 write:
   between: "\n"
   call: '<function name="{name}">{arguments}</function>'

@@ -21,6 +21,7 @@ opening:
   section: 'to=? <|message|> <atem:function_calls>'
   to_reasoning: 'to=self <|message|>'
   to_text: ['to=? <|message|>', '<|message|>']
+template: {bare_calls: true}
 write:
   between: '<|eom|>'
   call: "<|start|>assistant to={name}<|message|><atem:function_calls>\n<atem:invoke name=\"{name}\">\n{arguments}</atem:invoke>\n</atem:function_calls>"

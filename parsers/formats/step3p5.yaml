@@ -6,6 +6,7 @@ aliases: [step5]
 models: [step-3.5, step3.5, step-5]
 priority: 860
 reasoning: {start: always}
+template: {erases_reasoning: true}
 write:
   between: "\n</tool_call><tool_call>\n"
 examples:
