@@ -216,16 +216,12 @@ func (x *exchange) receive(p []byte) bool {
 		x.reply.Append(p)
 		return false
 	}
-	for len(p) > 0 {
-		var data []byte
-		data, p = t.Next(p)
-		if len(data) > 0 {
-			if t.Says(data) {
-				x.lastHeard = now
-			}
-			x.outcome.Record.AddUpstream(data)
-			x.handler.body(data, now)
+	if data := t.Unframe(p); len(data) > 0 {
+		if t.Says(data) {
+			x.lastHeard = now
 		}
+		x.outcome.Record.AddUpstream(data)
+		x.handler.body(data, now)
 	}
 	x.flush(now)
 	headWaits := x.reply.Committed && !x.reply.Writing

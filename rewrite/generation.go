@@ -63,8 +63,35 @@ func (s *Session) Write(dst, p []byte) []byte {
 		if ok {
 			dst = s.event(dst, &e)
 		}
+		if ok && len(p) > 0 {
+			dst, p = s.join(dst, p)
+		}
 	}
 	return dst
+}
+
+// join takes the chunks that begin p as one frame, as far as they repeat the last and would not keep their bytes.
+func (s *Session) join(dst, p []byte) (out, rest []byte) {
+	g := &s.generation
+	if s.state != Open || g.settled || g.transcoder != nil {
+		return dst, p
+	}
+	if c := g.frames.Joinable(); c == nil || !s.turn(c.Index).Rewrites(c) {
+		return dst, p
+	}
+	chunks := 0
+	for ; ; chunks++ {
+		data, size := g.events.Peek(p)
+		if size == 0 || size > int(s.plan.Config.MaxEventBytes) || !g.frames.Join(data) {
+			break
+		}
+		p = p[size:]
+	}
+	if chunks == 0 {
+		return dst, p
+	}
+	s.gate.chunks += chunks - 1
+	return s.frame(dst, g.frames.Joined(), nil), p
 }
 
 // End says that no more comes from the upstream: its body is complete, or else cut for the given cause.

@@ -131,14 +131,19 @@ func checkHead(head []byte, limit int) error {
 	return nil
 }
 
-// Next returns the next bytes of the answer's body that p holds, perhaps none, and what is left of p to read.
-func (t *Trip) Next(p []byte) (data, rest []byte) {
-	if t.body.done() {
-		t.reusable = false // nobody asked for these bytes
-		return nil, nil
+// Unframe returns all the bytes of the answer's body that p holds, perhaps none. It moves them together inside p.
+func (t *Trip) Unframe(p []byte) (body []byte) {
+	for len(p) > 0 && !t.body.done() {
+		var data []byte
+		data, p, t.Err = t.body.next(p)
+		if len(body) == 0 {
+			body = data
+		} else {
+			body = append(body, data...)
+		}
 	}
-	data, rest, t.Err = t.body.next(p)
-	return data, rest
+	t.reusable = t.reusable && len(p) == 0 // nobody asked for the rest
+	return body
 }
 
 type lineKind uint8

@@ -25,10 +25,11 @@ type Frame struct {
 	HasChoices bool // "choices" is an array
 	Irregular  bool // its bytes cannot go out as they are
 	Repeats    bool // it is the last frame again, but for one string and its token ids
+	Joined     bool // it stands for several that repeat, and has no bytes of its own
 }
 
 // Regular reports whether the frame has the shape that every SDK expects.
-func (f *Frame) Regular() bool { return !f.Irregular && f.HasChoices && f.Model != nil }
+func (f *Frame) Regular() bool { return !f.Irregular && !f.Joined && f.HasChoices && f.Model != nil }
 
 // A Choice is one choice of a Frame. A whole answer's message stands as its delta.
 type Choice struct {
@@ -68,13 +69,14 @@ type Entry struct {
 type Reader struct {
 	frame   Frame
 	pattern pattern
+	run     run
 	foreign bool // the frame has a part that is not toolmend's to read
 }
 
 // Chunk reads the data of one event. It returns nil if that is no chunk and no error.
 func (r *Reader) Chunk(raw, data []byte) *Frame {
 	if r.pattern.fill(data) {
-		r.frame.Raw, r.frame.Repeats = raw, true
+		r.frame.Raw, r.frame.Repeats, r.frame.Joined = raw, true, false
 		return &r.frame
 	}
 	data = r.pattern.begin(data)

@@ -78,6 +78,11 @@ func (p *pattern) fill(data []byte) bool {
 	return jsonx.ValidString(*p.text)
 }
 
+// onlyText reports whether the choice has no text beside the pattern's, which each repetition would say again.
+func (p *pattern) onlyText(c *Choice) bool {
+	return (len(c.Content) <= 2 || p.text == &c.Content) && (len(c.Reasoning) <= 2 || p.text == &c.Reasoning)
+}
+
 // isIDs reports whether a value is a list of one or more whole numbers, written without blanks.
 func isIDs(value []byte) bool {
 	digits := 0 // of the current number

@@ -162,6 +162,12 @@ func (t *Turn) heedsEntries() bool {
 	return !t.SecondView || t.serverCalls > 0 || t.Scope != parsers.NoCalls && !t.parser.SawCall()
 }
 
+// Rewrites reports whether deltas like this one go out rewritten however they are cut, if at all. That is not so
+// for the server's entries, whose faults show in how they are cut.
+func (t *Turn) Rewrites(c *chat.Choice) bool {
+	return (t.SecondView || t.ParserOff && t.reading != nil) && (len(c.Entries) == 0 || !t.heedsEntries())
+}
+
 func (t *Turn) noteShape(c *chat.Choice) {
 	switch {
 	case !t.hasRole && !c.HasRole:

@@ -53,12 +53,9 @@ func (r *Reader) Next(p []byte, e *Event) (rest []byte, ok bool) {
 	if r.delivered {
 		r.reset()
 	}
-	// Nearly every event is one data line that is all there, and needs no copy.
-	if len(r.raw) == 0 && !r.afterCR && len(p) > 6 && string(p[:6]) == "data: " {
-		if n := bytes.IndexByte(p, '\n'); n > 0 && n+1 < len(p) && p[n+1] == '\n' && bytes.IndexByte(p[:n], '\r') < 0 {
-			*e = Event{Raw: p[:n+2], Data: p[6:n], HasData: true}
-			return p[n+2:], true
-		}
+	if data, size := r.Peek(p); size > 0 {
+		*e = Event{Raw: p[:size], Data: data, HasData: true}
+		return p[size:], true
 	}
 	for len(p) > 0 {
 		if r.afterCR {
@@ -77,6 +74,20 @@ func (r *Reader) Next(p []byte, e *Event) (rest []byte, ok bool) {
 		}
 	}
 	return nil, false
+}
+
+// Peek returns the data and size of the next event if that is one data line and all in p, as nearly every event is.
+// Such an event leaves the Reader as it is, so the caller may skip it. For any other the size is 0.
+func (r *Reader) Peek(p []byte) (data []byte, size int) {
+	const field = "data: "
+	if r.Held() > 0 || r.afterCR || len(p) <= len(field) || string(p[:len(field)]) != field {
+		return nil, 0
+	}
+	n := bytes.IndexByte(p, '\n')
+	if n < 0 || n+1 == len(p) || p[n+1] != '\n' || bytes.IndexByte(p[:n], '\r') >= 0 {
+		return nil, 0
+	}
+	return p[len(field):n], n + 2
 }
 
 func (r *Reader) add(p []byte) {
