@@ -70,7 +70,7 @@ func New(cfg *config.Config, log *zap.Logger, version string) (*Proxy, error) {
 		Logger:         silence{},
 
 		ReadBufferSize:  int(cfg.MaxHeaderBytes),
-		WriteBufferSize: 1 << 10, // bodies do not pass through it
+		WriteBufferSize: 512, // bodies do not pass through it
 		ReadTimeout:     cfg.ClientTimeout,
 		IdleTimeout:     idleClientTimeout,
 

@@ -60,6 +60,8 @@ const (
 	maxStops   = 1024
 )
 
+const usualMembers = 8
+
 var bom = []byte("\uFEFF")
 
 // ReadRequest validates and scans a body in one pass. Of an API other than chat it reads only the model.
@@ -71,7 +73,7 @@ func ReadRequest(api API, body []byte) (*Request, *Failure) {
 		return nil, Failf(BadRequest, "the request body is not a JSON object")
 	}
 	o := &r.object
-	o.Open = s.Pos()
+	o.Open, o.Members = s.Pos(), make([]splice.Member, 0, usualMembers)
 	start := o.Open + 1
 	for key := range s.Members() {
 		at := s.Pos()

@@ -61,7 +61,7 @@ type shape struct {
 	hasProperties bool
 	prefixLength  int
 	required      []string
-	requires      map[string]bool // the same
+	requires      []string // the same, sorted
 
 	branches     []*Node // see union.go
 	branchesRead bool
@@ -97,7 +97,10 @@ func (n *Node) HasProperties() bool { return n.read().hasProperties }
 func (n *Node) Required() []string { return n.read().required }
 
 // Requires reports whether key is among Required.
-func (n *Node) Requires(key []byte) bool { return n.read().requires[string(key)] }
+func (n *Node) Requires(key []byte) bool {
+	_, found := slices.BinarySearch(n.read().requires, string(key))
+	return found
+}
 
 // Declares reports whether key is among the object's named properties.
 func (n *Node) Declares(key []byte) bool { return n.declared(key) != nil }
@@ -205,6 +208,7 @@ func (n *Node) read() *shape {
 	if !typed || n.doc.spent() {
 		s.types = 0
 	}
-	s.requires, n.shape = required, s
+	s.requires, n.shape = slices.Clone(s.required), s
+	slices.Sort(s.requires)
 	return s
 }
