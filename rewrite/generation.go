@@ -140,7 +140,7 @@ func isDone(data []byte) bool {
 }
 
 func (s *Session) event(dst []byte, e *sse.Event) []byte {
-	if s.generation.transcoder != nil && e.HasData && !e.Error {
+	if s.generation.transcoder != nil && !e.Error {
 		return s.transcode(dst, e)
 	}
 	return s.chatEvent(dst, e)

@@ -166,9 +166,12 @@ type transcoder struct {
 
 func (s *Session) transcode(dst []byte, e *sse.Event) []byte {
 	t := s.generation.transcoder
-	p, err := t.Transcode(t.chunks[:0], e.Data)
+	p, err := t.Transcode(t.chunks[:0], e)
 	if err != nil {
 		return s.recipeFailed(dst, err)
+	}
+	if !e.HasData {
+		return s.chatEvent(dst, e)
 	}
 	t.chunks = p
 	var chunk sse.Event

@@ -451,6 +451,26 @@ func TestARecordedRecipeNeedsNoServer(t *testing.T) {
 	}
 }
 
+func TestADamagedEventOfTheResponsesRouteLosesNoTextInSilence(t *testing.T) {
+	plan := newEngine().probed(t, "RETRIES=0")
+	plan.Findings.recipes = []config.Recipe{config.RecipeResponses}
+	piece := func(s string) string {
+		return "event: response.output_text.delta\ndata: {\"type\":\"response.output_text.delta\",\"delta\":" + quote(s) + "}\n\n"
+	}
+	play := func(between string) string {
+		const last = "data: {\"type\":\"response.completed\"}\n\n"
+		return newRig(t, plan, Chat, request(true)).stream(piece("So"), between, piece("."), last).result(t).String()
+	}
+	for _, harmless := range []string{": ping\n\n", "event: ping\ndata: {}\n\n", "data:\n\n", "data: ping\n\n"} {
+		expect(t, harmless, play(harmless), `"So." stop`)
+	}
+	lost := piece(" not")
+	for size := len("event: response."); size < len(lost)-len("\n\n"); size++ {
+		expect(t, lost[:size], play(lost[:size]+"\n\n"), `"So" error:recipe_failed`)
+	}
+	expect(t, "a chat chunk", play(text(" not")), `"So" error:recipe_failed`)
+}
+
 // Whatever comes in place of a recipe's answer ends the session, and what toolmend writes of it is JSON.
 func FuzzRecipeAnswers(f *testing.F) {
 	e := newEngine()

@@ -1,6 +1,7 @@
 package raw
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"errors"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/toolmend/toolmend/internal/jsonx"
 	"github.com/toolmend/toolmend/rewrite/internal/event"
+	"github.com/toolmend/toolmend/rewrite/internal/sse"
 )
 
 // FlatTools writes chat tools as /v1/responses takes them. It refuses one that the route would render otherwise.
@@ -33,12 +35,21 @@ type Responses struct {
 	envelope []byte // how every chunk begins; nil before the first
 }
 
-// Transcode appends the events of a chat stream that stand for one event's data.
-func (r *Responses) Transcode(dst, data []byte) ([]byte, error) {
-	if !jsonx.Valid(data) {
+var (
+	errDamaged = errors.New("an event cannot be read")
+	errChat    = errors.New("the route answers with chat chunks")
+)
+
+// Transcode appends the events of a chat stream that stand for one event. It fails for a damaged one, whose text
+// would be missing.
+func (r *Responses) Transcode(dst []byte, from *sse.Event) ([]byte, error) {
+	if !jsonx.Valid(from.Data) {
+		if bytes.HasPrefix(jsonx.TrimLeft(from.Data), []byte("{")) || bytes.Contains(from.Raw, []byte("response.")) {
+			return dst, errDamaged
+		}
 		return dst, nil
 	}
-	e := gjson.ParseBytes(data)
+	e := gjson.ParseBytes(from.Data)
 	switch kind := e.Get("type").Str; {
 	case kind == "response.output_text.delta":
 		return r.chunk(dst, e, `"content":`+cmp.Or(e.Get("delta").Raw, `""`), "null"), nil
@@ -53,6 +64,8 @@ func (r *Responses) Transcode(dst, data []byte) ([]byte, error) {
 		return fmt.Appendf(dst, "data: {\"error\":%s}\n\n", failure), nil
 	case e.Get("item.type").Str == "function_call":
 		return dst, errParsed
+	case e.Get("choices.0.delta").Exists():
+		return dst, errChat
 	}
 	return dst, nil
 }
