@@ -139,6 +139,9 @@ func (f *Family) buildTables() {
 		ends[sectionClose] = nil
 	}
 	f.inValue = newTable(ends, verbatimClose, valueClose, bracketClose, sectionClose, callClose, section, header, message, argument).with(slips, true, valueClose)
+	for _, m := range f.nearClosers() {
+		f.inValue.add(m)
+	}
 }
 
 // ID is the family's own name.

@@ -40,6 +40,8 @@ func (m *marker) match(in []byte, final bool, t *token) role {
 			n = endSize(rest, final)
 		case '?':
 			n = anySize(rest, part.text, final)
+		case nearOp:
+			n = nearSize(rest, part.text)
 		case '&':
 			detail, n = capture(rest, part, final)
 		default:

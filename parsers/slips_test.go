@@ -1,6 +1,9 @@
 package parsers
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 // Each slip is written into a call of note with the body "a" and 2 copies.
 func TestSlips(t *testing.T) {
@@ -23,6 +26,8 @@ func TestSlips(t *testing.T) {
 		{"kimi_k2", kimi + "```json\n" + object + "\n```<|tool_call_end|>"},
 		{"deepseek_v31", "<｜tool▁call▁begin｜>note<｜tool▁sep｜>{'body': 'a', 'copies': 2}<｜tool▁call▁end｜>"},
 		{"glm47", "<tool_call>note(" + object + ")</tool_call>"},
+		{"glm47", `<tool_call name="note">` + object + "</tool_call>"},
+		{"glm47", "<tool_call>\n<function>note</function>\n" + object + "\n</tool_call>"},
 		{"glm47", "<tool_call>note<tool_call>body</arg_key><arg_value>a</arg_value>" + glm},
 		{"glm47", "<tool_call>note<arg_key>body</arg_key><arg_value>a</arg_value><tool_call>copies</arg_key><arg_value>2</arg_value></tool_call>"},
 		{"glm47", "<tool_call><tool_call>note<arg_key><arg_key>body</arg_key><arg_value>a</arg_value" + glm},
@@ -48,6 +53,27 @@ func TestSlips(t *testing.T) {
 	rule{name: "two calls without brackets", input: "note(body='a', copies=2)\nping()", want: want{calls: []string{"note", object, "ping", "{}"}}}.run(t, Lookup("pythonic"))
 	rule{name: "a list that lacks its bracket", input: `<tool_call>note<arg_key>tags</arg_key><arg_value>["a"</arg_value>` + glm,
 		want: want{calls: []string{"note", `{"tags": ["a"], "copies": 2}`}}}.run(t, Lookup("glm47"))
+}
+
+func TestAnyClosingTagMayBeMisspelt(t *testing.T) {
+	for id, closer := range map[string]string{
+		"qwen3_coder": "</parameter>", "glm47": "</arg_value>", "minimax_m2": "</parameter>", "minicpm5": "</param>",
+		"hy_v3": "</arg_value:opensource>", "k2_horizon": "</ifm|arg_value>", "step3": "</steptml:parameter>",
+		"muse": "</atem:parameter>", "xing4_0": "</param_value>",
+	} {
+		f, n := Lookup(id), len(closer)
+		calls := []string{"note", `{"body": "a", "to": "b"}`}
+		written := writerOf(f).calls(calls...)
+		last := strings.LastIndex(written, closer)
+		for _, slip := range []string{
+			closer[:n-1], closer[:n-1] + "2>", closer[:n-1] + "/>", closer[:4] + closer[5:], closer[:3] + closer[4:5] + closer[3:4] + closer[5:],
+		} {
+			rule{name: id + " first " + slip, input: strings.Replace(written, closer, slip, 1), want: want{calls: calls}}.run(t, f)
+			rule{name: id + " last " + slip, input: written[:last] + slip + written[last+n:], want: want{calls: calls}}.run(t, f)
+			kept := []string{"note", `{"body": ` + quote("a"+slip+" b"+slip) + `, "to": "b"}`}
+			rule{name: id + " data " + slip, input: writerOf(f).calls(kept...), want: want{calls: kept}}.run(t, f)
+		}
+	}
 }
 
 func TestDocumentsThatLookLikeSlips(t *testing.T) {

@@ -24,6 +24,7 @@ markers:
   think_close: '</think>'
   end_of_turn: ['<|user|>', '<|observation|>', '<|endoftext|>']
 slips:
+  header: ['<function> % </function>', '<tool_call name = * >']
   stray:
     - '\n'
     - '<arg_key>^ <arg_key>'
