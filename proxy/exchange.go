@@ -139,7 +139,9 @@ func (x *exchange) failOnPanic() {
 
 // send begins a trip with the request's head, and its body if that is at hand.
 func (x *exchange) send(request http1.Request, body [][]byte) {
-	request.Trace = x.trace.BeginAttempt(request.Target, &x.route.Upstream)
+	if x.trace != nil {
+		request.Trace = x.trace.BeginAttempt(shownPath(request.Target), &x.route.Upstream)
+	}
 	trip, err := x.route.upstream.Begin()
 	if err != nil {
 		x.outcome.Cause = err
@@ -355,7 +357,7 @@ func (x *exchange) close() {
 	}
 	x.handler.describe(o)
 	if x.trace != nil {
-		x.trace.End(x.route.Name, x.shownPath())
+		x.trace.End(x.route.Name, shownPath(x.ctx.Path()))
 	}
 	x.route.report.Report(o)
 }

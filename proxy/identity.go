@@ -40,13 +40,13 @@ func (x *exchange) identify() {
 
 // access describes the request for the access log.
 func (x *exchange) access() *report.Access {
-	return &report.Access{Method: string(x.ctx.Method()), Path: x.shownPath(), Client: x.client.RemoteAddr().String(), UserAgent: string(x.ctx.UserAgent())}
+	return &report.Access{Method: string(x.ctx.Method()), Path: shownPath(x.ctx.Path()), Client: x.client.RemoteAddr().String(), UserAgent: string(x.ctx.UserAgent())}
 }
 
 // shownPath leaves out the query, which may hold a key, and the id of a stored response, which opens it where there
 // are no keys.
-func (x *exchange) shownPath() string {
-	path := string(x.ctx.Path())
+func shownPath(target []byte) string {
+	path, _, _ := strings.Cut(string(target), "?")
 	if id, _ := storedID(path); id != "" {
 		path = strings.Replace(path, id, "{id}", 1)
 	}

@@ -89,7 +89,7 @@ func startTraced(t *testing.T, handler http.HandlerFunc, variables ...string) (r
 	upstream := httptest.NewServer(handler)
 	t.Cleanup(upstream.Close)
 	environ := append([]string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.URL, "OTEL_BSP_SCHEDULE_DELAY=3600000"}, variables...)
-	r = startIn(t, environ, load(t, upstream.URL, "ACCESS_LOG=true"), listen(t))
+	r = startIn(t, environ, load(t, upstream.URL, "ACCESS_LOG=true", "STORE=none"), listen(t))
 	return r, func() spans {
 		r.settle()
 		must(r, r.proxy.Shutdown(context.Background()))
@@ -173,8 +173,8 @@ func TestAClientCannotSpoilOrSwellSpans(t *testing.T) {
 	long, member := "x"+strings.Repeat("é", 2000), "="+strings.Repeat("v", 200)
 	r.do("ODD", "/%FF"+long, "", "User-Agent: \xff"+long, "X-Request-Id: "+long, "Traceparent: 00-nonsense", "Tracestate: a=1").want(t, 200)
 	r.post(rewrite.Chat, strings.Replace(chatPlain, `"m"`, quote(long), 1), "Traceparent: "+clientParent, "Tracestate: a"+member+",b"+member+",c"+member).want(t, 200)
-	r.do(http.MethodGet, pathOf("resp_SECRETSECRETSECRETSECRET22"), "").want(t, 404)
-	all, sent := collect(), s.got(t, 2)
+	r.do(http.MethodGet, pathOf("resp_SECRETSECRETSECRETSECRET22"), "").want(t, 200) // without a store it goes up
+	all, sent := collect(), s.got(t, 3)
 	odd := all.named(t, "_OTHER", 1)[0]
 	equal(t, "the parent in place of a bad one", odd.parent, "")
 	contains(t, r.lines("request")[0], `"trace_id":"`+odd.trace+`"`)

@@ -68,13 +68,9 @@ func (r *Request) Span() *Span {
 	return r.whole
 }
 
-// BeginAttempt begins the span of a trip to the upstream, and returns its Context.
-func (r *Request) BeginAttempt(target []byte, to *config.Upstream) *http1.TraceContext {
-	if r == nil {
-		return nil
-	}
-	path, _, _ := bytes.Cut(target, []byte("?")) // a query may hold a key
-	r.attempt = r.whole.call("attempt", r.method, string(path), to)
+// BeginAttempt begins the span of a trip to the upstream, and returns its Context. Like End, it is not for nil.
+func (r *Request) BeginAttempt(path string, to *config.Upstream) *http1.TraceContext {
+	r.attempt = r.whole.call("attempt", r.method, path, to)
 	r.attempts++
 	r.attempt.set(number("toolmend.attempt", r.attempts))
 	if retries := r.outcome.Retries; len(retries) > r.retries {
@@ -103,7 +99,7 @@ func (r *Request) EndAttempt(cut *rewrite.Failure) {
 	r.attempt = nil
 }
 
-// End ends a request whose outcome is complete, and puts the trace's id into that for the log. It alone is not for
+// End ends a request whose outcome is complete, and puts the trace's id into that for the log. It is not for
 // nil, so that its arguments are not made with traces off.
 func (r *Request) End(route, path string) {
 	o := r.outcome

@@ -131,10 +131,9 @@ func TestOffAllocatesNothing(t *testing.T) {
 	var h fasthttp.RequestHeader
 	var o report.Outcome
 	var to config.Upstream
-	off, target := Start(nil, "v1", zap.NewNop()), []byte("/v1/chat/completions")
+	off := Start(nil, "v1", zap.NewNop())
 	check(t, "allocations", testing.AllocsPerRun(10, func() {
 		r := off.Begin(&h, &o)
-		r.BeginAttempt(target, &to).Headers()
 		r.Answered(200)
 		r.EndAttempt(nil)
 		r.Span().Ask("GET", "/v1/models", &to).EndAsk(200, nil)
