@@ -56,6 +56,10 @@ var reshapeCases = []struct{ family, name, arguments, want, repairs string }{
 		`sow{"crop":"a","rows":2,"note":"b","until":"c"}`, "markup_in_arguments typed_values"},
 	{"qwen3_coder", "sow", `{"crop":"<parameter=rows>\n3\n</parameter>","note":"<parameters>\n</parameters>","until":"<parameter=crop>\nb"}`, "", ""},
 	{"deepseek_v4", "sow", `{"crop":"\u00e9</\uff5cDSML\uff5cparameter"}`, `sow{"crop":"\u00e9"}`, "markup_in_arguments"},
+	{"deepseek_v4", "sow", `{"crop":"a</｜DSML｜parameter\n<｜DSML｜parameter name=\"note\" string=\"true\">b"}`, `sow{"crop":"a","note":"b"}`, "markup_in_arguments"},
+	{"minimax_m2", "sow", `{"crop":"a\n<parameter name=\"note\">b\n"}`, `sow{"crop":"a","note":"b\n"}`, "markup_in_arguments"},
+	{"minicpm5", "sow", `{"crop":"a</param"}`, `sow{"crop":"a"}`, "markup_in_arguments"},
+	{"functiongemma", "sow", `{"crop":"<escape>a<escape>"}`, `sow{"crop":"a"}`, "markup_in_arguments"},
 	{"gemma4", "sow", `{"crop":"<|\"|>a b<|\"|>","labels":["c<|\"|>"],"note":"say <|\"|>x<|\"|> so"}`, `sow{"crop":"a b","labels":["c"],"note":"say <|\"|>x<|\"|> so"}`, "markup_in_arguments"},
 	{"minimax_m3", "sow", `{"crop":"a","labels":"]<]minimax[>[<item>04]<]minimax[>[</item>"}`, `sow{"crop":"a","labels":["04"]}`, "markup_in_arguments"},
 }

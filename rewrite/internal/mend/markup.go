@@ -2,6 +2,7 @@ package mend
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,6 +20,7 @@ type markup struct {
 
 	before, after  string   // the value, with someKey for the key
 	padding        string   // the blanks with which after begins
+	lineEnd        string   // what stands between a value that lacks its closer and the next argument
 	opener, closer string   // how the two begin, as far as tells them from other tags; opener is "" for a quote token
 	signs          [][]byte // what makes a string doubtful
 	argument       func() *regexp.Regexp
@@ -42,14 +44,17 @@ func newMarkup(f *parsers.Family, tools *schema.Tools) *markup {
 	m.opener, _, _ = strings.Cut(before, someKey)
 	m.closer, _, _ = strings.Cut(strings.TrimSpace(after), someKey)
 	m.padding, _, _ = strings.Cut(after, m.closer)
+	m.lineEnd = cmp.Or(m.padding, after[len(strings.TrimRight(after, "\n")):])
 	shared := 0
 	for shared < min(len(m.opener), len(m.closer)) && m.opener[shared] == m.closer[shared] {
 		shared++
 	}
 	for _, stem := range []*string{&m.opener, &m.closer} {
-		*stem = strings.ToValidUTF8((*stem)[:min(len(*stem), shared+stemSize)], "")
+		if m.opener != "" { // a tag may come broken, but a quote token is whole
+			*stem = strings.TrimSuffix(strings.ToValidUTF8((*stem)[:min(len(*stem), shared+stemSize)], ""), ">")
+		}
 		if *stem != "" {
-			m.signs = append(m.signs, []byte(*stem), []byte(m.padding+*stem))
+			m.signs = append(m.signs, []byte(*stem), []byte(m.lineEnd+*stem))
 		}
 	}
 	m.argument = sync.OnceValue(func() *regexp.Regexp {
@@ -144,7 +149,7 @@ func (m *markup) split(text string, free func(key string) bool) []part {
 		return whole
 	}
 	for i := range parts {
-		parts[i].text = strings.TrimSuffix(parts[i].text, m.padding)
+		parts[i].text = strings.TrimSuffix(parts[i].text, m.lineEnd)
 	}
 	return append(parts, part{key, text[start:]})
 }
