@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/toolmend/toolmend/config"
 )
 
 const (
@@ -68,5 +70,26 @@ func TestABacklogKeepsWhatOnlySeparateChunksSay(t *testing.T) {
 			return newID.ReplaceAllString(string(r.out), "")
 		}
 		expect(t, name, play(strings.Join(frames, "")), play(frames...))
+	}
+}
+
+// The text of a completion's chunk is no delta, so equal tokens in a row differ in nothing that joins.
+func TestABacklogOfCompletionsKeepsEqualTokens(t *testing.T) {
+	e := newEngine()
+	plan := e.probed(t)
+	plan.Window, plan.Findings.recipes = 9000, []config.Recipe{config.RecipeApplyTemplate}
+	frames := each(cutEvery(`<tool_call>{"name": "moor", "arguments": {"quay": "1000000"}}</tool_call>`, 1), func(s string) string {
+		return choice(`"text":` + quote(s) + `,"finish_reason":null,"token_ids":` + list(e.encode(s)))
+	})
+	wire := strings.Join(frames, "") + choice(`"text":"","finish_reason":"stop"`) + done
+	r := sent(t, plan, Chat, request(true, `"return_token_ids":true`)).stream(wire)
+	expect(t, "turn", r.result(t).String(), `moor{"quay": "1000000"} tool_calls`)
+}
+
+func TestTextAfterARefusedCallStaysBackInABacklogToo(t *testing.T) {
+	plan := newPlan(t, "MODE=reparse", "PARSER=qwen3", "ARGUMENTS=whole", "INVALID_CALLS=error", "RETRIES=0")
+	frames := append([]string{role}, each(cutEvery("So.\n"+`<tool_call>{"name": "moor", "arguments": {"nights": 2}}</tool_call> Done.`, 1), text)...)
+	for _, pieces := range [][]string{frames, {strings.Join(frames, "")}} {
+		expect(t, "turn", sent(t, plan, Chat, request(true)).stream(pieces...).result(t).String(), `"So.\n" error:invalid_call`)
 	}
 }

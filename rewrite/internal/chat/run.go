@@ -25,7 +25,8 @@ func (r *Reader) Joinable() *Choice {
 		return !joined && hasItems(m.Value)
 	}
 	listed := c.Logprobs != nil || slices.ContainsFunc(c.Extra, perToken) || slices.ContainsFunc(c.DeltaExtra, perToken)
-	if listed || c.HasRole || c.Finish != nil || !r.pattern.onlyText(c) {
+	// A choice without a delta, as a completion's, has its text in a member that does not join.
+	if listed || c.Irregular || c.HasRole || c.Finish != nil || !r.pattern.onlyText(c) {
 		return nil
 	}
 	return c

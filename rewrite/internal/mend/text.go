@@ -134,7 +134,7 @@ func (s *sink) Text(text []byte) {
 
 // say sends text, after the open call if there is one.
 func (t *Turn) say(kind event.Kind, text []byte) {
-	if errors.Is(t.err, ErrLoop) {
+	if t.halted || errors.Is(t.err, ErrLoop) {
 		return
 	}
 	if t.open() == nil {
@@ -189,4 +189,5 @@ func (s *sink) CallEnd() {
 		t.fail(c.args.err)
 	}
 	t.advance()
+	t.halted = t.err != nil
 }

@@ -89,6 +89,7 @@ type Turn struct {
 	*Config
 	parser *parsers.Parser // nil if there is no family
 	err    error           // the first failure; no call goes out after it
+	halted bool            // the turn failed at a call in the text, so what the same delta has after that is not said
 	flaw   error           // see Flaw
 	markup *markup         // the family's, once the server has parsed a call
 
