@@ -55,12 +55,12 @@ func (r *Reader) Join(data []byte) bool {
 func (r *Reader) Joined() *Frame {
 	p, f := &r.pattern, &r.frame
 	if p.text != nil {
-		*p.text = append(r.run.text, '"')
-		r.run.text = jsonx.Reuse(*p.text)
+		r.run.text = append(r.run.text, '"')
+		*p.text, r.run.text = r.run.text, jsonx.Reuse(r.run.text)
 	}
 	if p.ids != nil {
-		*p.ids = append(r.run.ids, ']')
-		r.run.ids = jsonx.Reuse(*p.ids)
+		r.run.ids = append(r.run.ids, ']')
+		*p.ids, r.run.ids = r.run.ids, jsonx.Reuse(r.run.ids)
 	}
 	f.Raw, f.Joined = nil, true
 	return f
