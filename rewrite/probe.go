@@ -152,12 +152,19 @@ func (pr *probe) readTemplate() {
 	if pr.plan.Route.Parser != config.ParserAuto {
 		return
 	}
-	reason := "no family reads the calls that the template writes"
-	switch reader := raw.Reader(call, pr.plan.Route.Catalog.Families(), pr.plan.Family); {
+	var plain string // it stands in for a name that suggests no family
+	if err == nil && pr.plan.Family == nil {
+		plain = raw.PlainPrompt(pr.plan.Upstream, pr.server, pr.model)
+	}
+	catalog, reason := pr.plan.Route.Catalog, "no family reads the calls that the template writes"
+	switch reader := raw.Reader(call, plain, catalog.Families(), pr.plan.Family); {
 	case err != nil:
 		reason = fmt.Sprintf("the template cannot be seen: %v", err)
 	case call == "":
 		reason = "the template prints no past call"
+		if taught := catalog.Recognize(plain); taught != nil {
+			pr.found.Family, pr.found.ByTemplate, reason = taught, true, "the template asks for calls as "+taught.ID()
+		}
 	case reader != nil:
 		pr.found.Family, pr.found.ByTemplate, reason = reader, true, "the template writes calls as "+reader.ID()
 	default:

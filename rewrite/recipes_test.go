@@ -378,6 +378,11 @@ func TestProbes(t *testing.T) {
 			"<parameter=days>\n2\n</parameter>\n</function>\n</tool_call>" + endOfTurn
 	}
 	foreign := func(gjson.Result) string { return "Call the tool for the tides of Wick @@tide_table Wick 2" }
+	noCalls := func(gjson.Result) string { return "Begin a list of calls with <|tool_call|>." + endOfTurn }
+	plain := newEngine().template
+	wrapped := func(r gjson.Result) string {
+		return strings.ReplaceAll(plain(r), "\nWick", "\n<response>Wick</response>")
+	}
 	for _, c := range []struct {
 		name, named, parser string
 		change              func(*engine)
@@ -388,6 +393,9 @@ func TestProbes(t *testing.T) {
 		{"a misleading name", "llama3_json", "auto", func(*engine) {}, "qwen3 token_ids"},
 		{"a name that fits too", "qwen3_coder", "auto", func(*engine) {}, "qwen3_coder token_ids"},
 		{"the setting", "kimi_k2", "kimi_k2", func(*engine) {}, "kimi_k2 token_ids"},
+		{"the same calls, and text in a wrapper", "", "auto", func(e *engine) { e.template = wrapped }, "ernie45 token_ids"},
+		{"no past call, but instructions", "", "auto", func(e *engine) { e.template, e.words[1] = noCalls, "<|end_of_text|>" }, "granite token_ids"},
+		{"that, and a name", "qwen3", "auto", func(e *engine) { e.template = noCalls }, "qwen3 token_ids"},
 		{"a format that nobody reads", "", "auto", func(e *engine) { e.template = foreign }, "- "},
 		{"that, with a name", "qwen3", "auto", func(e *engine) { e.template = foreign }, "qwen3 token_ids"},
 		{"ids past the vocabulary are refused", "", "auto", func(e *engine) { e.refuses = true }, "qwen3 token_ids"},

@@ -36,6 +36,8 @@ class Layout(Row):
     assistant: str = ""
     # The end of a message; by default the first stop token.
     end: str = ""
+    # The assistant's text.
+    text: str = "{text}"
     calls: str = "{calls}"
     between: str = ""
     call: str = '{"name": "{name}", "arguments": {arguments}}'

@@ -111,6 +111,16 @@ func TestPlanSkipsWithAReason(t *testing.T) {
 	}
 }
 
+func TestSmallFamiliesShareARow(t *testing.T) {
+	var results []result
+	for family, cases := range map[string]int{"large": fewCases, "small": fewCases - 1, "tiny": 1} {
+		results = append(results, slices.Repeat([]result{{textCase: textCase{Family: family}}}, cases)...)
+	}
+	if table := markdown([]string{alone}, results); !strings.Contains(table, "--:|\n| large | 10 | 10 |\n| 2 more families | 10 | 10 |\n| **All") {
+		t.Errorf("got\n%s", table)
+	}
+}
+
 func TestKnownFailuresMayOnlyShrink(t *testing.T) {
 	results := []result{
 		{textCase: textCase{ID: "good"}},

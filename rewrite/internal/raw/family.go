@@ -27,6 +27,7 @@ const (
 	conversation = `{"model":%s,"tools":` + ProbeTools + `,"messages":[{"role":"user","content":"` + ProbeQuestion + `"},%s]}`
 	pastCall     = `{"role":"assistant","content":"",%[3]s"tool_calls":[{"id":%[1]q,"type":"function","function":{"name":"` + probeTool + `","arguments":%[2]q}}]},` +
 		`{"role":"tool","tool_call_id":%[1]q,"content":"` + probeResult + `"}`
+	pastAnswer = `{"role":"assistant","content":"Wick"},{"role":"user","content":"` + probeResult + `"}`
 )
 
 // pastForms are tried until a template takes one. Kimi's print the id in place of the name, Mistral's refuse all but
@@ -52,13 +53,24 @@ func renderCall(u Upstream, server *servers.Profile, model, arguments string) (t
 	return text, err
 }
 
-// renderTurn returns the prompt between the question and the result, if that names the harbour.
-func renderTurn(u Upstream, server *servers.Profile, model, messages string) (string, error) {
+// PlainPrompt returns the prompt of a conversation with a tool, and an answer that makes no call.
+// That is "" if the server does not show it.
+func PlainPrompt(u Upstream, server *servers.Profile, model string) string {
+	text, _ := renderAll(u, server, model, pastAnswer)
+	return text
+}
+
+func renderAll(u Upstream, server *servers.Profile, model, messages string) (string, error) {
 	prompt, err := Render(u, server, fmt.Appendf(nil, conversation, jsonx.AppendString(nil, model), messages))
 	if err != nil {
 		return "", err
 	}
-	text, err := prompt.whole(u, server, model)
+	return prompt.whole(u, server, model)
+}
+
+// renderTurn returns the prompt between the question and the result, if that names the harbour.
+func renderTurn(u Upstream, server *servers.Profile, model, messages string) (string, error) {
+	text, err := renderAll(u, server, model, messages)
 	_, text, _ = strings.Cut(text, ProbeQuestion)
 	text, _, _ = strings.Cut(text, probeResult)
 	if !strings.Contains(text, "Wick") {
@@ -75,7 +87,7 @@ func Sample(u Upstream, server *servers.Profile, model, past string) *parsers.Sa
 	const arguments = `{"harbour": "Wick", "month": "August"}`
 	// A failure gives no text, in which nothing is found.
 	call, _ := renderCall(u, server, model, arguments)
-	plain, _ := renderTurn(u, server, model, `{"role":"assistant","content":"Wick"},{"role":"user","content":"`+probeResult+`"}`)
+	plain, _ := renderTurn(u, server, model, pastAnswer)
 	header, after, _ := strings.Cut(plain, "Wick")
 	end := leadingTag.FindString(strings.TrimSpace(after))
 	call, begun := strings.CutPrefix(call, header)
@@ -98,10 +110,11 @@ func squeeze(s string) string { return strings.Join(strings.Fields(s), "") }
 
 // Reader returns the family that reads a past call back, or nil. Families overlap, so of several it takes the one
 // that leaves least before the call unread; then the named one; then one that would write it so, with its
-// wrapper or without, and end the turn so; then one with the very same blanks; and then the first.
-func Reader(text string, families []*parsers.Family, named *parsers.Family) *parsers.Family {
+// wrapper or without, and end the turn so; then one with the very same blanks; then the one that knows most tokens of
+// a PlainPrompt, which may be ""; and then the first.
+func Reader(text, plain string, families []*parsers.Family, named *parsers.Family) *parsers.Family {
 	var best *parsers.Family
-	var bestRank [6]int
+	var bestRank [7]int
 	for _, f := range families {
 		unread, ok := leastUnread(text, f)
 		if !ok {
@@ -111,7 +124,8 @@ func Reader(text string, families []*parsers.Family, named *parsers.Family) *par
 		layout := f.Layout(probeTool, 0)
 		call := layout.Before + f.WriteArguments(probeArguments)
 		has := func(written string) int { return unless(strings.Contains(squeeze(text), squeeze(written))) }
-		rank := [6]int{unread, unless(f == named), has(layout.Open + call), has(call), unless(ends), unless(strings.Contains(text, layout.Open+call))}
+		known := slices.DeleteFunc(f.Tokens(), func(token string) bool { return !strings.Contains(plain, token) })
+		rank := [7]int{unread, unless(f == named), has(layout.Open + call), has(call), unless(ends), unless(strings.Contains(text, layout.Open+call)), -len(known)}
 		if best == nil || slices.Compare(rank[:], bestRank[:]) < 0 {
 			best, bestRank = f, rank
 		}
