@@ -82,6 +82,7 @@ def o200k(_: Path) -> Tokenizer:
 VOCABULARIES: dict[str, Callable[[Path], Tokenizer]] = {
     "qwen": lambda sources: qwen(sources, QWEN_SIZE),
     "qwen-short": lambda sources: qwen(sources, SHORT),
+    "qwen-medium": lambda sources: qwen(sources, 4 * SHORT),
     "gemma-short": gemma,
     "o200k": o200k,
 }
