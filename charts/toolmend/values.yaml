@@ -45,7 +45,7 @@ port: 8080
 adminPort: 8081
 # Beside an engine: true is an init container that keeps running, false an ordinary container.
 nativeSidecar: true
-# The requests cover 10,000 open streams, about 90 of them generating at once.
+# The requests cover about 2,300 open streams with 100 KB prompts, 150 of them generating at once.
 # toolmend sizes its heap and its byte budget from the memory limit. A CPU limit would stall streams.
 resources:
   requests:
