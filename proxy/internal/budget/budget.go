@@ -96,6 +96,17 @@ func (a *Account) Wait(idle bool) {
 // Resume ends the wait.
 func (a *Account) Resume() { a.waitingSince.Store(0) }
 
+// ceiling is how full the account may make the budget by growing. One that still waits for its request stops short
+// of where requests may begin, or a flood of unfinished heads would take all the room that is made for them.
+func (a *Account) ceiling(more int) int64 {
+	b := a.budget
+	ceiling := b.ceiling(a.size.Load() + int64(more))
+	if a.idle.Load() && a.waitingSince.Load() != 0 {
+		return min(ceiling, b.Limit-3*(b.Limit/32))
+	}
+	return ceiling
+}
+
 func (a *Account) add(n int) {
 	a.size.Add(int64(n))
 	a.budget.Used.Add(int64(n))
@@ -134,7 +145,7 @@ func (c *Charge) Set(size int) bool {
 	a, more := c.Account, size-c.size
 	if more < 0 {
 		a.add(more)
-	} else if more > 0 && !a.take(more, a.budget.ceiling(a.size.Load()+int64(more))) {
+	} else if more > 0 && !a.take(more, a.ceiling(more)) {
 		return false
 	}
 	c.size = size

@@ -124,3 +124,19 @@ func TestATinyRequestOutwaitsClientsThatHaveJustPaused(t *testing.T) {
 	}
 	hold(t, b, tiny, 0)
 }
+
+func TestUnfinishedHeadsLeaveRoomForARequestToBegin(t *testing.T) {
+	b := New(32 << 20)
+	var heads []*holder
+	for grew := true; grew; {
+		h := hold(t, b, 0, 0)
+		h.Account.Wait(true)
+		h.Account.waitingSince.Add(int64(time.Hour)) // still arriving, so it does not give way
+		grew, heads = h.Set(64<<10), append(heads, h)
+	}
+	request := heads[0]
+	request.Account.Resume()
+	if !request.Begin(tiny) || !request.Set(small) {
+		t.Errorf("no room for a request beside %d heads", len(heads))
+	}
+}
