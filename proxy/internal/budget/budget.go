@@ -38,16 +38,21 @@ func New(setting config.Bytes) *Budget {
 	return &Budget{Limit: int64(memory / 2)}
 }
 
-// small is the most that an ordinary request holds. The last eighth of the budget is for accounts within it, and
-// half of that for those that have begun.
+// small is the most that an ordinary request holds.
 const small = 256 << 10
+
+// How full each kind of charge may make the budget, lowest first; the rest is for small requests under way. Heads stop
+// short of new requests, or a flood of unfinished ones would take all the room that is made for those.
+func (b *Budget) largeCeiling() int64 { return b.Limit - b.Limit/8 }
+func (b *Budget) headCeiling() int64  { return b.Limit - 3*(b.Limit/32) }
+func (b *Budget) beginCeiling() int64 { return b.Limit - b.Limit/16 }
 
 // ceiling is how full an account of the size may make the budget.
 func (b *Budget) ceiling(size int64) int64 {
 	if size <= small {
 		return b.Limit
 	}
-	return b.Limit - b.Limit/8
+	return b.largeCeiling()
 }
 
 // Fits reports whether a charge could ever be granted.
@@ -94,22 +99,23 @@ func (a *Account) Wait(idle bool) {
 }
 
 // Resume ends the wait.
-func (a *Account) Resume() { a.waitingSince.Store(0) }
-
-// ceiling is how full the account may make the budget by growing. One that still waits for its request stops short
-// of where requests may begin, or a flood of unfinished heads would take all the room that is made for them.
-func (a *Account) ceiling(more int) int64 {
-	b := a.budget
-	ceiling := b.ceiling(a.size.Load() + int64(more))
-	if a.idle.Load() && a.waitingSince.Load() != 0 {
-		return min(ceiling, b.Limit-3*(b.Limit/32))
-	}
-	return ceiling
+func (a *Account) Resume() {
+	a.waitingSince.Store(0)
+	a.idle.Store(false)
 }
 
 func (a *Account) add(n int) {
 	a.size.Add(int64(n))
 	a.budget.Used.Add(int64(n))
+}
+
+// grow is take under the ceiling that the account's size and state give it.
+func (a *Account) grow(n int) bool {
+	ceiling := a.budget.ceiling(a.size.Load() + int64(n))
+	if a.idle.Load() {
+		ceiling = min(ceiling, a.budget.headCeiling())
+	}
+	return a.take(n, ceiling)
 }
 
 // take adds n bytes if they fit under the ceiling, or room can be made for them.
@@ -145,7 +151,7 @@ func (c *Charge) Set(size int) bool {
 	a, more := c.Account, size-c.size
 	if more < 0 {
 		a.add(more)
-	} else if more > 0 && !a.take(more, a.ceiling(more)) {
+	} else if more > 0 && !a.grow(more) {
 		return false
 	}
 	c.size = size
@@ -157,8 +163,7 @@ func (c *Charge) Reserve(n int) bool { return c.Set(c.size + n) }
 
 // Begin is Reserve for a new request, which leaves room for those under way to finish.
 func (c *Charge) Begin(n int) bool {
-	b := c.Account.budget
-	if !c.Account.take(n, b.Limit-b.Limit/16) {
+	if a := c.Account; !a.take(n, a.budget.beginCeiling()) {
 		return false
 	}
 	c.size += n

@@ -21,7 +21,7 @@ func (b *Budget) OpenCache(shed func(n int)) *Cache {
 func (c *Cache) Take(n int) bool {
 	for b := c.budget; ; {
 		used := b.Used.Load()
-		if used+int64(n) > b.Limit-b.Limit/8 {
+		if used+int64(n) > b.largeCeiling() {
 			return false
 		}
 		if b.Used.CompareAndSwap(used, used+int64(n)) {
